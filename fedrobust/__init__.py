@@ -1,0 +1,30 @@
+"""One-round federated robust kernel regression."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fedrobust.coordinator.model import Model as Model
+    from fedrobust.public.errors import InputError as InputError
+    from fedrobust.public.study import Study as Study
+    from fedrobust.simulation import simulate as simulate
+    from fedrobust.site.policy import Policy as Policy
+
+# Loaded on first use: the command line starts without numpy, Polars or Flower.
+_HOMES = {
+    "InputError": "public.errors",
+    "Model": "coordinator.model",
+    "Policy": "site.policy",
+    "Study": "public.study",
+    "simulate": "simulation",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'fedrobust' has no attribute {name!r}")
+    return getattr(import_module(f"fedrobust.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(_HOMES)

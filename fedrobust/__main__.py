@@ -1,0 +1,3 @@
+from fedrobust.cli.main import main
+
+main()

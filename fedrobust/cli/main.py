@@ -1,0 +1,30 @@
+"""The `fedrobust` command."""
+
+import logging
+import sys
+
+import typer
+
+from fedrobust.public.errors import InputError
+
+app = typer.Typer(
+    help="One-round federated robust kernel regression.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # they would print local variables, and so rows
+    rich_markup_mode=None,
+)
+
+
+def main() -> None:
+    log = logging.getLogger("fedrobust")
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    try:
+        app()
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except OSError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(1)

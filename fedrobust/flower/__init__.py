@@ -1,0 +1,1 @@
+"""The Flower apps and services: a client half and a server half."""

@@ -1,0 +1,1 @@
+"""What every party may know: the study and all that follows from it. Sees no data."""

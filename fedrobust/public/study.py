@@ -1,0 +1,168 @@
+"""The study: the public file that every site approves."""
+
+import hashlib
+import json
+import math
+from datetime import UTC, date, datetime
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from fedrobust.public import limits
+from fedrobust.public.columns import Column
+from fedrobust.public.settings import Settings, suggest
+
+_FEATURES_BY_INPUTS = {0: 1, 1: 24, 2: 100}
+_FEATURES_FOR_MORE_INPUTS = 256
+
+
+class ModelSettings(Settings):
+    loss: Literal["huber", "cauchy", "fair", "correntropy", "squared"] = "huber"
+    kernel: Literal["gaussian", "matern", "spline", "thin-plate"] = "gaussian"
+    aggregation: Literal["weighted", "mean"] = "weighted"
+    weights: Literal["precision", "rows"] = "precision"
+    features: int | None = Field(None, ge=4, le=limits.MAX_FEATURES)  # per term
+    length_scale: float | None = Field(None, ge=1e-3, le=1e3)  # as a share of each input's range
+    penalty: float | None = Field(None, ge=1e-20, le=1e20)
+    threshold: float | None = Field(None, gt=0)  # in the outcome's unit
+    site_intercepts: bool = False
+
+
+def _as_term(term: Any) -> Any:
+    names = [term] if isinstance(term, str) else term
+    if not (isinstance(names, list | tuple) and names and all(isinstance(name, str) for name in names)):
+        raise ValueError('a term is a column\'s name, or a list of names such as ["Age", "Temp"]')
+    return names
+
+
+def _as_instant(value: Any) -> Any:
+    """A number stays one; a date becomes seconds since 1970, on the clock that data files are read by."""
+    if isinstance(value, str | date):
+        moment = datetime.fromisoformat(str(value))
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return value
+
+
+Term = tuple[str, ...]
+Instant = Annotated[float, BeforeValidator(_as_instant)]
+
+
+class Study(Settings):
+    format: Literal[1] = 1
+    title: str = ""
+    outcome: str
+    terms: tuple[Annotated[Term, BeforeValidator(_as_term)], ...]
+    person: str | None = None
+    time: str | None = None
+    period: tuple[Instant, Instant] | None = None
+    independent_rows: bool = False
+    revision: int = Field(1, ge=1)
+    columns: dict[str, Column]
+    model: ModelSettings = ModelSettings()
+    sites: dict[str, str] = Field(default_factory=dict, max_length=limits.MAX_SITES)
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """Every input, in the order of the terms."""
+        return tuple(name for term in self.terms for name in term)
+
+    @property
+    def shares_clock(self) -> bool:
+        """Whether blocks are stretches of time, the same ones at every site."""
+        return self.person is None and not self.independent_rows
+
+    @cached_property
+    def hash(self) -> str:
+        """Names the study. Comments, layout and defaults spelled out do not change it."""
+        content = self.to_dict() | {"format": self.format}
+        return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+    def __hash__(self) -> int:
+        return hash(self.hash)
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+    def replace(self, **changes: Any) -> "Study":
+        """A validated copy with some top-level keys changed."""
+        return Study.from_dict(self.to_dict() | changes)
+
+    def curve_features(self, term: Term) -> int:
+        """How many features the smooth inputs of a term get."""
+        count = sum(self.columns[name].smooth for name in term)
+        if count and self.model.features:
+            return max(self.model.features, 3 * count + 1)
+        return _FEATURES_BY_INPUTS.get(count, _FEATURES_FOR_MORE_INPUTS)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        self._check_outcome()
+        self._check_terms()
+        self._check_dependence()
+        self._check_size()
+        return self
+
+    def _check_outcome(self) -> None:
+        column = self.columns.get(self.outcome)
+        if column is None:
+            raise ValueError(f'outcome: add "{self.outcome}" = {{ range = [low, high] }} under [columns]')
+        if column.levels:
+            raise ValueError(f"columns.{self.outcome}: this is regression for a continuous outcome; give it a range")
+        if column.source or column.cyclic:
+            raise ValueError(f"columns.{self.outcome}: the outcome cannot be a lag or cyclic; remove those keys")
+
+    def _check_terms(self) -> None:
+        if not 1 <= len(self.terms) <= limits.MAX_TERMS:
+            raise ValueError(f"terms: list 1 to {limits.MAX_TERMS} terms")
+        if max(map(len, self.terms)) > limits.MAX_JOINT_INPUTS:
+            raise ValueError(f"terms: a joint term takes at most {limits.MAX_JOINT_INPUTS} inputs; split it")
+        for name in self.inputs:
+            if name not in self.columns:
+                raise ValueError(f"terms: {name!r} is not under [columns]; add it, or {suggest(name, [*self.columns])}")
+            if name == self.outcome:
+                raise ValueError(f'terms: {name!r} is the outcome; for its past, add a column with from = "{name}"')
+            if name == self.person:
+                raise ValueError(f"terms: {name!r} identifies people and cannot be an input; remove it")
+            if self.inputs.count(name) > 1:
+                raise ValueError(f"terms: {name!r} is used twice; keep one (a joint term holds its inputs' own curves)")
+            if name in ("term", "fit", "lower", "upper"):
+                raise ValueError(f"terms: the results have a column {name!r} of their own; rename this input")
+            self._check_lag(name, self.columns[name])
+        for term in self.terms if self.model.kernel == "thin-plate" else ():
+            if len(term) > 1 and any(self.columns[name].cyclic for name in term):
+                raise ValueError("model.kernel: a thin-plate surface cannot have a cyclic input; choose another kernel")
+
+    def _check_lag(self, name: str, column: Column) -> None:
+        if column.source is None:
+            return
+        if self.time is None:
+            raise ValueError(f'columns.{name}: a lag is taken by time; add time = "<column>" at the top')
+        if column.source in self.columns and self.columns[column.source].source:
+            raise ValueError(f"columns.{name}.from: {column.source!r} is itself a lag; use its source and a longer lag")
+
+    def _check_dependence(self) -> None:
+        if not (self.person or self.time or self.independent_rows):
+            raise ValueError(
+                'say how rows depend on each other: add person = "<column>", time = "<column>" or both; '
+                "if each row is a different person, add independent_rows = true"
+            )
+        if self.person and self.independent_rows:
+            raise ValueError("independent_rows: one person's rows are not independent; remove it, or remove person")
+        if self.period and not (self.shares_clock and self.period[0] < self.period[1]):
+            raise ValueError("period: write [first, last], and only in a study with time and no person")
+
+    def _check_size(self) -> None:
+        def size(term: Term) -> int:
+            plain = [self.columns[name] for name in term if not self.columns[name].smooth]
+            return self.curve_features(term) * math.prod(len(column.levels or ()) or 2 for column in plain)
+
+        if (total := sum(map(size, self.terms))) > limits.MAX_FEATURES:
+            raise ValueError(
+                f"terms: these need {total} features, over the limit of {limits.MAX_FEATURES}; "
+                "lower model.features, or use fewer terms or levels"
+            )
+
+
+def term_name(term: Term) -> str:
+    return ":".join(term)
