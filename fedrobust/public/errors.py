@@ -13,6 +13,13 @@ class Reason(StrEnum):
     TOO_FEW_PEOPLE = "too few people"
     NOT_CONVERGED = "the fit did not converge"
     UNREADABLE_DATA = "its data could not be read"
+    OUT_OF_RANGE = "a value is beyond the range of a release"
+    NOT_APPROVED = "its operator has not approved this study"
+    NEEDS_CONSENT = "the roster has changed without the consent of each site added or dropped"
+    WITHDRAWN = "it has withdrawn from this study"
+    DATA_CHANGED = "its data or settings have changed since the approval"
+    UNKNOWN_REQUEST = "the request is not one of fedrobust's"
+    OTHER_VERSION = "it runs another version of fedrobust"
     INTERNAL = "an internal error"
 
 
@@ -22,3 +29,8 @@ class Refusal(InputError):
     def __init__(self, reason: Reason, detail: str = "") -> None:
         super().__init__(f"{reason}: {detail}" if detail else str(reason))
         self.reason = reason
+
+
+def reason_for(error: Exception) -> Reason:
+    """All that a site may say about an error."""
+    return error.reason if isinstance(error, Refusal) else Reason.INTERNAL

@@ -1,0 +1,1 @@
+"""The Flower half that runs at a site."""
