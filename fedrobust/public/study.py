@@ -27,6 +27,15 @@ class ModelSettings(Settings):
     penalty: float | None = Field(None, ge=1e-20, le=1e20)
     threshold: float | None = Field(None, gt=0)  # in the outcome's unit
     site_intercepts: bool = False
+    free_trend: bool = True  # false penalises the intercept and lines too, as plain kernel ridge regression does
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not self.free_trend and not (self.penalty and self.length_scale and self.kernel in ("gaussian", "matern")):
+            raise ValueError("free_trend = false needs a penalty, a length_scale and a gaussian or matern kernel")
+        if self.site_intercepts and self.aggregation == "mean":
+            raise ValueError('site_intercepts needs aggregation = "weighted"; a mean of curves has them already')
+        return self
 
 
 def _as_term(term: Any) -> Any:
@@ -132,6 +141,8 @@ class Study(Settings):
         for term in self.terms if self.model.kernel == "thin-plate" else ():
             if len(term) > 1 and any(self.columns[name].cyclic for name in term):
                 raise ValueError("model.kernel: a thin-plate surface cannot have a cyclic input; choose another kernel")
+        if not self.model.free_trend and not all(self.columns[name].smooth for name in self.inputs):
+            raise ValueError("model.free_trend: linear and categorical inputs are all trend; remove this key")
 
     def _check_lag(self, name: str, column: Column) -> None:
         if column.source is None:
