@@ -5,6 +5,7 @@ import sys
 
 import typer
 
+from fedrobust.cli import coordinate, server, site
 from fedrobust.public.errors import InputError
 
 app = typer.Typer(
@@ -14,6 +15,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # they would print local variables, and so rows
     rich_markup_mode=None,
 )
+app.add_typer(site.app, name="site")
+app.add_typer(server.app, name="server")
+app.command()(coordinate.run)
+app.command()(coordinate.combine)
 
 
 def main() -> None:

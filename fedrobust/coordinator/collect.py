@@ -1,10 +1,14 @@
 """Checking releases as they arrive, and adding them up."""
 
+from collections.abc import Iterable
+from pathlib import Path
+
 from fedrobust.public import fixed_point
 from fedrobust.public.errors import InputError
 from fedrobust.public.evidence import Evidence, table_shape
-from fedrobust.public.release import Release, value_counts
+from fedrobust.public.release import Release, max_file_bytes, value_counts
 from fedrobust.public.roster import Roster
+from fedrobust.public.storage import read_start
 
 
 class Collector:
@@ -30,3 +34,16 @@ class Collector:
             raise InputError("the masks did not cancel; check that every site runs the same version of fedrobust")
         table = fixed_point.decode(self._table).reshape(table_shape(self.roster.study))
         return Evidence(table, fixed_point.decode(self._totals[:-1]))
+
+
+def collect_files(roster: Roster, paths: Iterable[Path]) -> Evidence:
+    collector, problems = Collector(roster), []
+    for path in paths:
+        content = read_start(path, max_file_bytes(roster.study) + 1)
+        try:
+            collector.add(Release.from_bytes(content))
+        except InputError as error:
+            problems.append(f"{path}: {error}")
+    if problems:
+        raise InputError("\n  ".join(problems))
+    return collector.total()

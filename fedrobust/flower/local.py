@@ -16,8 +16,6 @@ from fedrobust.public.study import Study
 from fedrobust.site.keys import SiteKeys
 from fedrobust.site.masks import seal
 
-_FIRST_NODE = 2  # node 1 is the SuperLink
-
 
 class SiteRefused(InputError):
     def __init__(self, site: str, refusal: Refusal) -> None:
@@ -30,16 +28,16 @@ def exchange(study: Study, sites: Mapping[str, Callable[[], Evidence]]) -> Evide
     """The sum of the sites' evidence, sent under masks from throwaway keys. `study.sites` plays no part."""
     if not sites:
         raise InputError("an exchange needs at least one site")
-    # On the roster a site goes by its node's number, so that its own name may be any text.
-    names = dict(enumerate(sites, _FIRST_NODE))
-    keys = {node: SiteKeys.generate() for node in names}
-    roster = Roster(study.replace(sites={str(node): keys[node].public.text for node in names}))
-    clients = {
-        node: client_app(partial(_answer, sites[name], roster, str(node), keys[node]), partial(_stop, name))
-        for node, name in names.items()
-    }
+    # On the roster a site goes by a number, so that its own name may be any text.
+    names = {str(number): name for number, name in enumerate(sites)}
+    keys = {alias: SiteKeys.generate() for alias in names}
+    roster = Roster(study.replace(sites={alias: keys[alias].public.text for alias in names}))
+    clients = {}
+    for alias, name in names.items():
+        answer = partial(_answer, sites[name], roster, alias, keys[alias])
+        clients[roster.keys[alias].node_pem] = client_app(answer, partial(_stop, name))
     collector = Collector(roster)
-    LocalGrid(clients).serve(server_app(collector, {str(node): node for node in names}, Patience(), lambda *_: None))
+    LocalGrid(clients).serve(server_app(collector, Patience(), lambda *_: None))
     return collector.total()
 
 

@@ -6,6 +6,7 @@ from itertools import count
 from flwr.app import Context, Message, RecordDict
 from flwr.clientapp import ClientApp
 from flwr.common.constant import SUPERLINK_NODE_ID
+from flwr.proto.node_pb2 import NodeInfo
 from flwr.serverapp import Grid, ServerApp
 from flwr.supercore.run import Run
 from flwr.supercore.task_identity import TaskIdentity
@@ -14,8 +15,10 @@ from flwr.supercore.task_identity import TaskIdentity
 class LocalGrid(Grid):
     """A node answers when its reply is pulled, so only one reply is in memory at a time."""
 
-    def __init__(self, nodes: Mapping[int, ClientApp]) -> None:
-        self._nodes = nodes
+    def __init__(self, apps: Mapping[bytes, ClientApp]) -> None:
+        """Takes each node's app by the node's public key."""
+        self._apps = apps
+        self._keys = dict(enumerate(apps, SUPERLINK_NODE_ID + 1))
         self._run = Run.create_empty(run_id=1)
         self._requests: dict[str, Message] = {}
         self._numbers = count()
@@ -37,7 +40,10 @@ class LocalGrid(Grid):
         return Message(content, dst_node_id, message_type, ttl=ttl, group_id=group_id)
 
     def get_node_ids(self) -> Iterable[int]:
-        return list(self._nodes)
+        return list(self._keys)
+
+    def get_nodes(self) -> Iterable[NodeInfo]:
+        return [NodeInfo(node_id=node, public_key=key) for node, key in self._keys.items()]
 
     def push_messages(self, messages: Iterable[Message]) -> Iterable[str]:
         pushed = {str(next(self._numbers)): message for message in messages}
@@ -50,7 +56,7 @@ class LocalGrid(Grid):
         for message_id in message_ids:
             request = self._requests.pop(message_id)
             node = request.metadata.dst_node_id
-            yield self._nodes[node](request, self._context(node))
+            yield self._apps[self._keys[node]](request, self._context(node))
 
     def send_and_receive(self, messages: Iterable[Message], *, timeout: float | None = None) -> Iterable[Message]:
         return list(self.pull_messages(self.push_messages(messages)))

@@ -9,6 +9,7 @@ from fedrobust.public.errors import InputError, Reason, Refusal
 from fedrobust.public.fixed_point import NUMBER_BYTES
 from fedrobust.public.release import FORMAT, Release
 
+PUBLISHER = APP_NAME = "fedrobust"
 _HASH = re.compile("[0-9a-f]{64}")
 
 

@@ -19,6 +19,7 @@ class Reason(StrEnum):
     WITHDRAWN = "it has withdrawn from this study"
     DATA_CHANGED = "its data or settings have changed since the approval"
     UNKNOWN_REQUEST = "the request is not one of fedrobust's"
+    OTHER_APP = "it runs only its installed fedrobust, never an app that is sent to it"
     OTHER_VERSION = "it runs another version of fedrobust"
     INTERNAL = "an internal error"
 

@@ -8,9 +8,11 @@ from functools import cached_property
 from typing import Self
 
 from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, x25519
 
 from fedrobust.public.errors import InputError
+from fedrobust.public.evidence import check_deployable
 from fedrobust.public.study import Study
 
 MIN_SITES = 3  # with two, each could subtract its own release from the result
@@ -44,7 +46,7 @@ class PublicKeys:
         try:
             raw = base64.urlsafe_b64decode(text.removeprefix(_PREFIX))
             keys = cls(raw[:32], raw[32:64], raw[64:_KEY_BYTES])
-            if keys.text == text and keys.node_key:
+            if keys.text == text and keys.node_pem:
                 return keys
         except ValueError:
             pass
@@ -64,9 +66,11 @@ class PublicKeys:
     def masking_key(self) -> x25519.X25519PublicKey:
         return x25519.X25519PublicKey.from_public_bytes(self.masking)
 
-    @property
-    def node_key(self) -> ec.EllipticCurvePublicKey:
-        return ec.EllipticCurvePublicKey.from_encoded_point(NODE_CURVE, self.node)
+    @cached_property
+    def node_pem(self) -> bytes:
+        """The node's key in the form by which Flower knows a node."""
+        key = ec.EllipticCurvePublicKey.from_encoded_point(NODE_CURVE, self.node)
+        return key.public_bytes(serialization.Encoding.PEM, serialization.PublicFormat.SubjectPublicKeyInfo)
 
     def signed(self, statement: bytes, signature: bytes) -> bool:
         try:
@@ -98,7 +102,13 @@ class Roster:
                 f"sites: the study lists {len(study.sites)}, and masks need at least {MIN_SITES}; "
                 "under [sites], add the line that `fedrobust site init` printed at each"
             )
+        check_deployable(study)
         return cls(study)
+
+    @property
+    def digest(self) -> str:
+        """Names the set of sites by their keys, whatever the study calls them."""
+        return hashlib.sha256(" ".join(sorted(self.study.sites.values())).encode()).hexdigest()
 
     def neighbours(self, name: str) -> list[str]:
         """The sites that share a mask with this one."""

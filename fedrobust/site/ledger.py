@@ -1,0 +1,177 @@
+"""What a site has approved, released and withdrawn from.
+
+Every change is one SQLite transaction that holds the file's write lock from its first read. So the rules below hold
+through crashes, and between processes that share the folder.
+"""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from fedrobust.public.errors import InputError, Reason, Refusal
+from fedrobust.public.release import Release
+from fedrobust.public.roster import Roster
+from fedrobust.public.study import Study
+from fedrobust.site.consent import Consent, lacking_consent
+
+FORMAT = 1
+_LOCK_WAIT_SECONDS = 30
+_SCHEMA = f"""
+BEGIN IMMEDIATE;
+CREATE TABLE approvals (hash TEXT PRIMARY KEY, study TEXT, data TEXT, rows_digest TEXT, time TEXT);
+CREATE TABLE releases (hash TEXT PRIMARY KEY, time TEXT, content BLOB);
+CREATE TABLE withdrawals (hash TEXT PRIMARY KEY, time TEXT);
+CREATE TABLE consents (content BLOB PRIMARY KEY);
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+
+
+@dataclass(frozen=True)
+class Approval:
+    study: Study
+    data: Path
+    rows_digest: str  # of the rows that the operator saw
+
+
+@dataclass(frozen=True)
+class Entry:
+    """An approved study, with the time of each step that it has reached."""
+
+    study: Study
+    approved: str
+    released: str | None
+    withdrawn: str | None
+
+
+class Ledger:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def create(self) -> None:
+        self._path.touch(0o600)
+        if not self._path.stat().st_size:
+            with closing(sqlite3.connect(self._path)) as database:
+                database.executescript(_SCHEMA)
+
+    def entries(self) -> list[Entry]:
+        with self._transaction() as database:
+            return _entries(database)
+
+    def approval(self, study_hash: str) -> Approval:
+        with self._transaction() as database:
+            _check_not_withdrawn(database, study_hash)
+            return _approval(database, study_hash)
+
+    def release(self, study_hash: str) -> Release | None:
+        with self._transaction() as database:
+            return _release(database, study_hash)
+
+    def check_approvable(self, approval: Approval, consents: Iterable[Consent]) -> None:
+        with self._transaction() as database:
+            _check_approvable(database, approval, consents)
+
+    def approve(self, approval: Approval, consents: list[Consent]) -> None:
+        study = approval.study
+        with self._transaction() as database:
+            _check_approvable(database, approval, consents)
+            database.executemany("INSERT OR IGNORE INTO consents VALUES (?)", [[one.to_bytes()] for one in consents])
+            database.execute(
+                "INSERT OR REPLACE INTO approvals VALUES (?, ?, ?, ?, ?)",
+                (study.hash, json.dumps(study.to_dict()), str(approval.data), approval.rows_digest, now()),
+            )
+
+    def keep_first(self, approval: Approval, release: Release) -> Release:
+        """The study's one release: this one, unless another process was quicker."""
+        with self._transaction() as database:
+            if first := _release(database, release.study):
+                return first
+            if _approval(database, release.study).rows_digest != approval.rows_digest:
+                raise Refusal(Reason.DATA_CHANGED, "other rows were approved during the fit")
+            _check_approvable(database, approval, ())
+            database.execute("INSERT INTO releases VALUES (?, ?, ?)", (release.study, now(), release.to_bytes()))
+        return release
+
+    def withdraw(self, study_hash: str) -> bool:
+        """Bars a release for good. False if there is one already."""
+        with self._transaction() as database:
+            if _release(database, study_hash):
+                return False
+            database.execute("INSERT OR IGNORE INTO withdrawals VALUES (?, ?)", (study_hash, now()))
+        return True
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        address = f"{self._path.resolve().as_uri()}?mode=rw"  # a lost ledger must not come back empty
+        try:
+            with closing(sqlite3.connect(address, _LOCK_WAIT_SECONDS, uri=True)) as database, database:
+                database.execute("PRAGMA synchronous = EXTRA")
+                database.execute("BEGIN IMMEDIATE")
+                if (version := database.execute("PRAGMA user_version").fetchone()[0]) != FORMAT:
+                    raise sqlite3.DatabaseError(f"it is in format {version}, not {FORMAT}")
+                yield database
+        except sqlite3.Error as error:
+            raise InputError(
+                f"cannot use {self._path}: {error}. If it is lost or damaged, this site cannot know what it has "
+                "released, and needs a new folder with new keys"
+            ) from None
+
+
+def study_label(study: Study) -> str:
+    return f"{study.hash[:12]} {study.title or study.outcome!r}, revision {study.revision}"
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def _entries(database: sqlite3.Connection) -> list[Entry]:
+    found = database.execute(
+        "SELECT study, approvals.time, releases.time, withdrawals.time FROM approvals "
+        "LEFT JOIN releases USING (hash) LEFT JOIN withdrawals USING (hash) ORDER BY approvals.rowid"
+    )
+    return [Entry(Study.from_dict(json.loads(study)), *times) for study, *times in found]
+
+
+def _approval(database: sqlite3.Connection, study_hash: str) -> Approval:
+    found = database.execute("SELECT study, data, rows_digest FROM approvals WHERE hash = ?", [study_hash]).fetchone()
+    if not found:
+        raise Refusal(Reason.NOT_APPROVED, "any edit to a study, its roster included, needs `fedrobust site approve`")
+    return Approval(Study.from_dict(json.loads(found[0])), Path(found[1]), found[2])
+
+
+def _release(database: sqlite3.Connection, study_hash: str) -> Release | None:
+    found = database.execute("SELECT content FROM releases WHERE hash = ?", [study_hash]).fetchone()
+    return Release.from_bytes(found[0]) if found else None
+
+
+def _check_not_withdrawn(database: sqlite3.Connection, study_hash: str) -> None:
+    if database.execute("SELECT 1 FROM withdrawals WHERE hash = ?", [study_hash]).fetchone():
+        raise Refusal(Reason.WITHDRAWN, "to take part again, ask for a study with a higher revision")
+
+
+def _check_approvable(database: sqlite3.Connection, approval: Approval, offered: Iterable[Consent]) -> None:
+    study = approval.study
+    _check_not_withdrawn(database, study.hash)
+    released = [entry for entry in _entries(database) if entry.released]
+    if any(entry.study.hash == study.hash for entry in released):
+        if _approval(database, study.hash).rows_digest != approval.rows_digest:
+            raise InputError(
+                "this site has answered this study from other rows, and a study gets one answer; "
+                "for corrected data, ask the coordinator to raise the study's revision"
+            )
+        return
+    stored = [Consent.model_validate_json(content) for (content,) in database.execute("SELECT content FROM consents")]
+    consents, roster = [*stored, *offered], Roster(study)
+    for entry in released:
+        if lacking := lacking_consent(entry.study, roster, consents):
+            raise Refusal(
+                Reason.NEEDS_CONSENT,
+                f"this site answered the same analysis on {entry.released} (study {entry.study.hash[:12]}). Get a "
+                f"file from `fedrobust site withdraw` or `site consent` at {', '.join(lacking)}, "
+                "and give each to `site approve` with --consent",
+            )

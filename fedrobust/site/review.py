@@ -1,0 +1,81 @@
+"""What an operator reads before approving a study, as lines of plain words."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from fedrobust.public.evidence import disclosures
+from fedrobust.public.release import max_file_bytes
+from fedrobust.public.roster import Roster
+from fedrobust.public.study import Study, term_name
+from fedrobust.site.consent import changed_sites, same_analysis
+from fedrobust.site.disclosure import risks
+from fedrobust.site.ledger import Entry, study_label
+from fedrobust.site.policy import Policy
+from fedrobust.tables.rows import Rows
+
+
+def describe_study(study: Study) -> Iterator[str]:
+    yield f"Study {study_label(study)}"
+    yield f"  {study.outcome} by {', '.join(map(term_name, study.terms))}"
+
+
+def describe_reading(study: Study, rows: Rows) -> Iterator[str]:
+    """Enough of each column to notice a wrong unit or a wrong column."""
+    yield "What is read"
+    yield f"  {_size(study, rows)}"
+    if not len(rows):
+        return
+    for name, values in zip((study.outcome, *study.inputs), (rows.outcome, *rows.inputs), strict=True):
+        column = study.columns[name]
+        if column.levels:
+            counts = np.bincount(values.astype(int), minlength=len(column.levels))
+            yield f"  {name}: " + ", ".join(f"{n:,} of {level}" for level, n in zip(column.levels, counts, strict=True))
+        else:
+            low, median, high = np.quantile(values, [0.25, 0.5, 0.75])
+            yield f"  {name}: median {median:.4g} {column.unit}".rstrip() + f", middle half {low:.4g} to {high:.4g}"
+    if rows.clipped:
+        yield f"  {rows.clipped:,} values of {study.outcome} are outside its range, and count as the nearest end"
+
+
+def describe_release(study: Study, screened: Rows, policy: Policy) -> Iterator[str]:
+    yield "What is left out"
+    yield from [f"  {n:,} rows: {cause}" for cause, n in screened.left_out.most_common() if n] or ["  Nothing"]
+    yield f"  The fit uses {_size(study, screened)}"
+    yield "What would be sent"
+    yield from (f"  {sentence}" for sentence in disclosures(study))
+    yield f"  It is sent once, about {max_file_bytes(study) / 1000:,.0f} kB, and masked: the coordinator can read only"
+    yield "  the sum over all sites. No row, id or error text is sent."
+    if found := risks(study, screened, policy):
+        yield "Risks"
+        yield from (f"  {sentence}" for sentence in found)
+
+
+def describe_history(study: Study, entries: Sequence[Entry]) -> Iterator[str]:
+    released = [entry for entry in entries if entry.released]
+    yield "What this site has released before"
+    if not released:
+        yield "  Nothing"
+    for entry in released:
+        yield f"  {entry.released}  {study_label(entry.study)}"
+        if entry.study.hash == study.hash:
+            yield "    This very study. That release is repeated; nothing new is sent."
+        elif changed := changed_sites(entry.study, study):
+            yield f"    Since then: {', '.join(sorted(changed.values()))}. Where two studies overlap, the"
+            yield "    difference of their sums describes those sites."
+        elif same_analysis(entry.study, study):
+            yield "    The same analysis. The difference of the two sums shows what has changed in the data,"
+            yield "    even if that is one person's rows."
+
+
+def describe_peers(roster: Roster, site: str) -> Iterator[str]:
+    yield "Fingerprints"
+    width = max(map(len, roster.names))
+    for name, keys in roster.keys.items():
+        yield f"  {name:{width}}  {keys.fingerprint}" + ("  (this site)" if name == site else "")
+    yield "  Whoever holds the other sites' keys can unmask this one. Confirm each fingerprint with that"
+    yield "  site's operator, not through the coordinator."
+
+
+def _size(study: Study, rows: Rows) -> str:
+    return f"{len(rows):,} rows" + (f" of {rows.people:,} people" if study.person else "")
