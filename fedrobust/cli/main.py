@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from fedrobust.cli import coordinate, server, site
+from fedrobust.cli import analysis, coordinate, questions, draft, server, site
 from fedrobust.public.errors import InputError
 
 app = typer.Typer(
@@ -15,8 +15,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # they would print local variables, and so rows
     rich_markup_mode=None,
 )
+app.command()(analysis.demo)
+app.command()(analysis.simulate)
+app.command()(questions.predict)
+app.command()(questions.contrast)
+app.command()(questions.slope)
+app.command("test")(questions.hypotheses)
 app.add_typer(site.app, name="site")
 app.add_typer(server.app, name="server")
+app.command()(draft.init)
 app.command()(coordinate.run)
 app.command()(coordinate.combine)
 

@@ -1,16 +1,16 @@
 """A study's features and grid. Both follow from the study alone, never from data."""
 
-from collections.abc import Sequence
 from functools import cached_property, lru_cache
 
 import numpy as np
 
-from fedrobust.public.arrays import Floats
+from fedrobust.public.arrays import Floats, Ints
 from fedrobust.public.points import latin_hypercube, towards_edges
 from fedrobust.public.study import Study
 from fedrobust.public.terms import Lengths, TermBasis, square_root
 
-_FREE = 1e4  # the prior standard deviation of what is not penalised, in units of 1/√penalty
+_COARSE = 32
+FREE_PENALTY = 1e-8  # per row, on what is otherwise not penalised: enough to settle what the data leave open
 
 
 class Basis:
@@ -25,15 +25,23 @@ class Basis:
             self.terms.append(TermBasis(study, term, study.inputs.index(term[0]), self.size))
             self.size += self.terms[-1].size
         self.straight = np.concatenate([[True], *(term.straight for term in self.terms)])
+        self.free = np.eye(self.size)[:, self.straight & study.model.free_trend]  # a column per free coefficient
         self._lows, self._highs = np.array([column.ends for column in self.columns], dtype=float).T[:, :, None]
         low, high = study.columns[study.outcome].ends
         self.outcome_width = high - low
         self.outcome_origin = (low + high) / 2 if study.model.free_trend else 0.0
         self.grid_size = 2 * self.size + 32
+        self.chunk = max(1024, 2**20 // self.size)  # rows whose features are held at once
 
     def scale(self, inputs: Floats, lines: slice = slice(None)) -> Floats:
         """From the study's units to the unit cube."""
         return (inputs - self._lows[lines]) / (self._highs[lines] - self._lows[lines])
+
+    def unscale(self, unit: Floats, lines: slice = slice(None)) -> Floats:
+        return self._lows[lines] + unit * (self._highs[lines] - self._lows[lines])
+
+    def unscale_outcome(self, scaled: Floats) -> Floats:
+        return self.outcome_origin + scaled * self.outcome_width
 
     def scale_outcome(self, outcome: Floats) -> Floats:
         return (outcome - self.outcome_origin) / self.outcome_width
@@ -47,14 +55,25 @@ class Basis:
         return features
 
     @cached_property
+    def coarse(self) -> Ints:
+        """The few features on which sites are compared: the intercept, lines and levels, then the broadest bends."""
+        order = np.concatenate([[-1], *(term.order for term in self.terms)])
+        allowed = np.concatenate([[True], *(t.order <= (4 if len(t.inputs) == 1 else 2) for t in self.terms)])
+        ranked = order.argsort(kind="stable")
+        return ranked[allowed[ranked]][int(self.settings.site_intercepts) : _COARSE]
+
+    @cached_property
     def grid(self) -> Floats:
         """The public points, scaled, as columns."""
         points = latin_hypercube(self.grid_size, len(self.columns))
+        edged = np.array([[column.smooth and not column.cyclic] for column in self.columns])
+        return self.snap_to_levels(np.where(edged, towards_edges(points), points))
+
+    def snap_to_levels(self, points: Floats) -> Floats:
+        """Points inside the unit cube, with each categorical input moved to a level, in place."""
         for line, column in zip(points, self.columns, strict=True):
             if column.levels:
                 line[:] = np.floor(line * len(column.levels)) / (len(column.levels) - 1)
-            elif not column.cyclic:
-                line[:] = towards_edges(line)
         return points
 
     @cached_property
@@ -74,19 +93,14 @@ class Basis:
             fixed = fixed or 1.0
         return tuple(fixed or stretch * finest for finest in term.finest)
 
-    def fixed_root(self, lengths: Sequence[Lengths], penalty: float) -> Floats:
-        """R such that the study's penalty on coefficients R·a is `penalty` · |a|²."""
-        parts = []
-        for term, own in zip(self.terms, lengths, strict=True):
-            if self.settings.free_trend:
-                parts.append(self.embed(term, term.curve_root(own)))
-            else:
-                root = square_root(term.prior(own))
-                parts.append(self.embed(term, root[1:]))
-                parts[-1][0] = root[0]
+    def root(self, term: TermBasis, lengths: Lengths, cutoff: float = 1e-14) -> Floats:
+        """R such that the model's coefficients R·a are a curve of this term with kernel norm |a|."""
         if self.settings.free_trend:
-            parts.append(np.eye(self.size)[:, self.straight] * _FREE * np.sqrt(penalty))
-        return np.hstack(parts)
+            return self.embed(term, term.curve_root(lengths, cutoff))
+        root = square_root(term.prior(lengths), cutoff)
+        whole = self.embed(term, root[1:])
+        whole[0] = root[0]
+        return whole
 
     def embed(self, term: TermBasis, coefficients: Floats) -> Floats:
         """Columns of one term's coefficients as columns of the whole model's."""

@@ -11,6 +11,8 @@ from fedrobust.public.errors import InputError
 from fedrobust.public.study import Study
 
 REPLICATES = 256  # also the number of stretches that a study's period is cut into
+CURVE_DRAWS = 31  # of the error in a site's own curve
+COMPARISON_SCALE = 1e-4  # keeps a precise site's comparison inside the fixed-point range
 
 _TOTALS = {
     "rows": "rows used",
@@ -21,11 +23,12 @@ _TOTALS = {
     "score_squares": "the sum of squared scores",
     "tied_rows": "rows used if most outcomes are tied, else zero",
 }
+_COMPARISON_TOTALS = ("compared_sites", "compared_contrasts", "compared_variance", "compared_square")
 
 
 @dataclass(frozen=True)
 class Evidence:
-    table: Floats  # a row per grid point; columns are the fit, any probes, and the replicates
+    table: Floats  # a row per grid point, a column per function, in the order of `functions`
     totals: Floats  # in the order of `total_names`
 
 
@@ -33,30 +36,40 @@ class Evidence:
 class Sums:
     """The same evidence in coefficients, the form that both sides compute in."""
 
-    fit: Floats
-    information: Floats | None  # H; a mean of curves sends none
-    replicates: Floats
+    parts: Mapping[str, Floats]  # for each group in `functions`, a column of coefficients per function
     totals: Mapping[str, float]
 
     def on_grid(self, study: Study) -> Evidence:
-        probes = [] if self.information is None else [self.information]
-        table = basis_for(study).on_grid @ np.column_stack([self.fit, *probes, self.replicates])
+        table = basis_for(study).on_grid @ np.column_stack([self.parts[name] for name in functions(study)])
         return Evidence(table, np.array([self.totals[name] for name in total_names(study)], dtype=float))
 
     @staticmethod
     def from_grid(study: Study, evidence: Evidence) -> "Sums":
-        fit, probes, replicates = np.split(basis_for(study).from_grid(evidence.table), [1, -REPLICATES], axis=1)
-        totals = dict(zip(total_names(study), evidence.totals.tolist(), strict=True))
-        return Sums(fit[:, 0], (probes + probes.T) / 2 if probes.size else None, replicates, totals)
+        counts = functions(study)
+        parts = np.split(basis_for(study).from_grid(evidence.table), np.cumsum([*counts.values()])[:-1], axis=1)
+        totals = zip(total_names(study), evidence.totals.tolist(), strict=True)
+        return Sums(dict(zip(counts, parts, strict=True)), dict(totals))
+
+
+def functions(study: Study) -> dict[str, int]:
+    """The groups of functions in a release, and how many each has."""
+    basis, weighted = basis_for(study), study.model.aggregation == "weighted"
+    counts = {
+        "fit": 1,
+        "probes": basis.size * weighted,
+        "replicates": REPLICATES,
+        "comparison": (1 + len(basis.coarse)) * weighted,
+        "site_curves": (1 + CURVE_DRAWS) * len(study.sites) * study.model.site_curves,
+    }
+    return {name: count for name, count in counts.items() if count}
 
 
 def table_shape(study: Study) -> tuple[int, int]:
-    basis = basis_for(study)
-    return basis.grid_size, 1 + basis.size * (study.model.aggregation == "weighted") + REPLICATES
+    return basis_for(study).grid_size, sum(functions(study).values())
 
 
 def total_names(study: Study) -> tuple[str, ...]:
-    return tuple(_TOTALS)
+    return (*_TOTALS, *(_COMPARISON_TOTALS if study.model.aggregation == "weighted" else ()))
 
 
 def check_deployable(study: Study) -> None:
@@ -70,12 +83,14 @@ def check_deployable(study: Study) -> None:
 
 def disclosures(study: Study) -> list[str]:
     """What a release holds, in plain sentences."""
-    points, functions = table_shape(study)
-    sentences = [f"A table of {functions} functions, each evaluated at {points} public points."]
+    (points, count), groups = table_shape(study), functions(study)
+    sentences = [f"A table of {count} functions, each evaluated at {points} public points."]
     if study.model.aggregation == "weighted":
         sentences += [
             "One function is this site's fitted curve, weighted by where the site has data.",
-            f"{basis_for(study).size} functions (the probes) describe how the inputs are spread, singly and in pairs.",
+            f"{groups['probes']} functions (the probes) describe how the inputs are spread, singly and in pairs.",
+            f"{groups['comparison']} functions and {len(_COMPARISON_TOTALS)} totals give the curve's level and broad "
+            "shape with their precision, for the test that sites agree.",
         ]
     else:
         sentences.append("One function is this site's fitted curve, times its number of rows.")
@@ -86,4 +101,9 @@ def disclosures(study: Study) -> list[str]:
         )
     else:
         sentences.append(f"{REPLICATES} functions (the replicates) are random mixtures of people's residual scores.")
+    if study.model.site_curves:
+        sentences.append(
+            f"This site's own fitted curve and {CURVE_DRAWS} draws of its error. No other site adds to them, so "
+            "MASKS DO NOT HIDE THEM: the coordinator sees this site's curve under its name."
+        )
     return [*sentences, f"Totals: {'; '.join(_TOTALS.values())}."]

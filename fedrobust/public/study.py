@@ -27,6 +27,7 @@ class ModelSettings(Settings):
     penalty: float | None = Field(None, ge=1e-20, le=1e20)
     threshold: float | None = Field(None, gt=0)  # in the outcome's unit
     site_intercepts: bool = False
+    site_curves: bool = False  # shows the coordinator each site's own curve
     free_trend: bool = True  # false penalises the intercept and lines too, as plain kernel ridge regression does
 
     @model_validator(mode="after")
@@ -164,6 +165,9 @@ class Study(Settings):
             raise ValueError("period: write [first, last], and only in a study with time and no person")
 
     def _check_size(self) -> None:
+        if self.model.site_curves and len(self.sites) > limits.MAX_SITE_CURVES:
+            raise ValueError(f"model.site_curves is for at most {limits.MAX_SITE_CURVES} sites; remove it")
+
         def size(term: Term) -> int:
             plain = [self.columns[name] for name in term if not self.columns[name].smooth]
             return self.curve_features(term) * math.prod(len(column.levels or ()) or 2 for column in plain)

@@ -34,8 +34,8 @@ class TermBasis:
         self.input_lines = slice(first_input, first_input + len(term))
         self.features = slice(first_feature, first_feature + self.size)
 
-        order = sum((degrees(self.columns[i])[self.factors[1:, i]] for i in self.smooth), np.zeros(self.size))
-        self.straight = order <= 1  # lines and levels, which are not penalised
+        self.order = sum((degrees(self.columns[i])[self.factors[1:, i]] for i in self.smooth), np.zeros(self.size))
+        self.straight = self.order <= 1  # lines and levels, which are not penalised
         self.finest: Lengths = tuple(2 / counts[i] for i in self.smooth)  # that the features resolve
         self._axis_priors: dict[tuple[int, float], Floats] = {}
 

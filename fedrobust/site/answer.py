@@ -87,7 +87,7 @@ def _first_release(folder: SiteFolder, approval: Approval) -> Release:
         raise Refusal(Reason.UNREADABLE_DATA, str(error)) from error
     if _digest(rows) != approval.rows_digest:
         raise Refusal(Reason.DATA_CHANGED, "run `fedrobust site approve` again")
-    evidence = measure(study, rows, folder.keys.seed(study.hash))
+    evidence = measure(study, rows, folder.keys.seed(study.hash), folder.name)
     return folder.ledger.keep_first(approval, seal(evidence, roster, folder.name, folder.keys))
 
 

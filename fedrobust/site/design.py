@@ -49,7 +49,7 @@ class Streamed:
     def __init__(self, basis: Basis, unit: Floats) -> None:
         self.basis, self.unit = basis, unit
         self.rows = unit.shape[1]
-        self.chunk = max(1024, 2**20 // basis.size)
+        self.chunk = basis.chunk
 
     def _held(self, chunk: slice) -> Held:
         return Held(self.basis(self.unit[:, chunk]))

@@ -3,11 +3,13 @@
 import numpy as np
 
 from fedrobust.public.arrays import Floats
-from fedrobust.public.basis import basis_for
-from fedrobust.public.evidence import REPLICATES, Evidence, Sums, check_deployable
+from fedrobust.public.basis import Basis, basis_for
+from fedrobust.public.evidence import CURVE_DRAWS, REPLICATES, Evidence, Sums, check_deployable
+from fedrobust.public.memory import slow_waves
 from fedrobust.public.study import Study
 from fedrobust.public.threads import serial_blas
 from fedrobust.site.blocks import arrange
+from fedrobust.site.comparison import comparison
 from fedrobust.site.fit import TIED_NOISE, LocalFit, fit_site
 from fedrobust.tables.rows import Rows
 
@@ -15,50 +17,84 @@ _LEAST_VARIANCE = (1 / 200) ** 2  # no site counts as more precise than this, in
 MIX = 0.5
 
 
-def measure(study: Study, rows: Rows, seed: bytes) -> Evidence:
+def measure(study: Study, rows: Rows, seed: bytes, site: str = "") -> Evidence:
     """`rows` have been screened. `seed` must be secret, or the replicates give away each block's score."""
     check_deployable(study)
     with serial_blas():
-        return _sums(study, rows, np.random.default_rng(int.from_bytes(seed))).on_grid(study)
+        return sums(study, rows, np.random.default_rng(int.from_bytes(seed)), site).on_grid(study)
 
 
-def _sums(study: Study, rows: Rows, rng: np.random.Generator) -> Sums:
+def sums(study: Study, rows: Rows, rng: np.random.Generator, site: str = "") -> Sums:
     basis = basis_for(study)
     arranged = arrange(study, basis, rows)
     fit = fit_site(basis, arranged)
-    score = fit.loss.score(MIX * fit.left_out + (1 - MIX) * fit.residual)
+    # Residuals of the fit understate the noise, and left-out ones overstate it.
+    score = fit.loss.score(fit.solution.residual + MIX * fit.left_out_shifts())
     if fit.tied > 0.5:
         score += TIED_NOISE * rng.standard_normal(len(score))
-    run_scores = fit.design.sums(score, arranged.run_starts)
+    noise, squares = fit.design.sums(score, arranged.run_starts), float(score @ score)
+    block_squares = len(rows) if rows.person is None else float(np.sum(np.bincount(rows.person) ** 2.0))
     if study.shares_clock:
-        multipliers = np.eye(REPLICATES)[arranged.run_blocks]
+        replicates = noise @ np.eye(REPLICATES)[arranged.run_blocks]
+        noise = slow_waves(replicates, replicates[basis.straight])
+        freedom = float(noise.shape[1])
     else:
-        multipliers = rng.standard_normal((len(arranged.run_blocks), REPLICATES))
-    replicates, squares = run_scores @ multipliers, float(score @ score)
+        replicates = noise @ rng.standard_normal((noise.shape[1], REPLICATES))
+        freedom = min(len(rows) ** 2 / block_squares, noise.shape[1]) - 1
 
-    information: Floats | None = None
+    parts: dict[str, Floats] = {}
+    totals: dict[str, float] = {}
     if study.model.aggregation == "mean":
-        weight, curve = 1.0, len(rows) * fit.coefficients
-        gain = fit.ridge.directions / (fit.slope * fit.ridge.information + fit.penalty)
-        replicates, squares = len(rows) * gain @ (fit.ridge.directions.T @ replicates), squares / fit.slope**2
+        weight, squares = 1.0, squares / fit.slope**2
+        # Smoothing bias does not average out over sites, so every site draws it alike.
+        bias = _smoothing_bias(fit, squares / len(rows), np.random.default_rng(0), REPLICATES)
+        bias /= np.sqrt(REPLICATES) if study.shares_clock else 1
+        parts = {"fit": len(rows) * fit.coefficients, "replicates": len(rows) * (fit.gain @ replicates + bias)}
     else:
-        weight = 1.0 if study.model.weights == "rows" else _precision(fit, squares / len(rows), len(arranged.run_starts))
-        information = weight * fit.slope * fit.gram
-        curve = information @ fit.coefficients + weight * fit.score_sum
-    sizes = np.ones(len(rows)) if rows.person is None else np.bincount(rows.person)
-    totals = {
+        weight = 1.0 if study.model.weights == "rows" else _precision(fit, squares / len(rows), freedom + 1)
+        parts = {name: weight * part for name, part in _equations(basis, fit, replicates).items()}
+        parts["comparison"], totals = comparison(basis, fit, noise, freedom)
+    if study.model.site_curves:
+        draws = fit.gain @ noise @ rng.standard_normal((noise.shape[1], CURVE_DRAWS))
+        draws += _smoothing_bias(fit, float(score @ score) / fit.slope**2 / len(rows), rng, CURVE_DRAWS)
+        slot = np.array(sorted(study.sites)) == site
+        parts["site_curves"] = np.kron(slot, np.column_stack([fit.coefficients, draws]))
+    totals |= {
         "rows": len(rows),
         "people": rows.people,
         "left_out": rows.left_out.total(),
         "weight": weight * len(rows),
-        "block_squares": weight**2 * float(sizes @ sizes),
+        "block_squares": weight**2 * block_squares,
         "score_squares": weight**2 * squares,
         "tied_rows": len(rows) * (fit.tied > 0.5),
     }
-    return Sums(curve, information, weight * replicates, totals)
+    return Sums(parts, totals)
 
 
-def _precision(fit: LocalFit, mean_square: float, blocks: int) -> float:
+def _equations(basis: Basis, fit: LocalFit, replicates: Floats) -> dict[str, Floats]:
+    """The site's estimating equations H β = fit, and their noise."""
+    parts = {
+        "fit": (fit.information @ fit.coefficients + fit.score_sum)[:, None],
+        "probes": fit.information.copy(),
+        "replicates": replicates.copy(),
+    }
+    if basis.settings.site_intercepts:
+        # Every equation but the intercept's own is taken about this site's means.
+        means = fit.information[1:, :1] / fit.information[0, 0]
+        for part in parts.values():
+            part[1:] -= means * part[0]
+    return parts
+
+
+def _smoothing_bias(fit: LocalFit, variance: float, rng: np.random.Generator, count: int) -> Floats:
+    """Draws of what the penalty may have cost, given a row's `variance`."""
+    root = fit.ridge.directions * np.sqrt(variance * fit.slope * fit.penalty) / fit.damping
+    vectors, spreads, _ = np.linalg.svd(root, full_matrices=False)
+    # The symmetric root does not depend on the vectors' signs, so similar sites get similar draws.
+    return (vectors * spreads) @ vectors.T @ rng.standard_normal((len(root), count))
+
+
+def _precision(fit: LocalFit, mean_square: float, blocks: float) -> float:
     """Mean ψ′ over mean ψ², guarded, and scaled to at most 1."""
     variance = mean_square / fit.slope * (1 + 8 / blocks)  # a few blocks may look precise by luck
     stuck = max(0.0, fit.tied - 0.25) / 3  # ties look like precision, but are more often a stuck sensor

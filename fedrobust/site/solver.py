@@ -9,6 +9,7 @@ from fedrobust.public.losses import Loss
 from fedrobust.site.design import Design
 
 MAX_STEPS = 2000
+_TOLERANCE = 1e-4  # converged: the next step would move the fit by less than this share of the noise
 _MIN_SLOPE = 0.02
 
 
@@ -41,9 +42,9 @@ class Ridge:
         values, vectors = np.linalg.eigh(root.T @ gram @ root)
         return Ridge(root @ vectors, values.clip(0))
 
-    def solve(self, target: Floats, penalty: float) -> Floats:
-        """The coordinates of the least-squares ridge fit to responses z, given Σ zφ."""
-        return self.directions.T @ target / (self.information + penalty)
+    def solve(self, target: Floats, penalties: Floats) -> Floats:
+        """Given Σ zφ, the coefficients of the least-squares ridge fit to z, in a column for each penalty."""
+        return self.directions @ ((target @ self.directions)[:, None] / (self.information[:, None] + penalties))
 
 
 @dataclass(frozen=True)
@@ -55,13 +56,8 @@ class Solution:
     converged: bool
 
 
-def minimise(
-    design: Design, outcome: Floats, loss: Scaled, ridge: Ridge, penalty: float, start: Floats, tolerance: float
-) -> Solution:
-    """Conjugate gradients from the coordinates `start`, each step preconditioned as a ridge fit to pseudo-responses.
-
-    It has converged once the next step would move the fitted values by less than `tolerance` times the scores' size.
-    """
+def minimise(design: Design, outcome: Floats, loss: Scaled, ridge: Ridge, penalty: float, start: Floats) -> Solution:
+    """Conjugate gradients from the coordinates `start`, each step preconditioned as a ridge fit to pseudo-responses."""
     point, residual = start, outcome - design.times(ridge.directions @ start)
     gain = 1 / (loss.mean_slope(residual) * ridge.information + penalty)
     objective = loss.total(residual) + penalty * (point @ point) / 2
@@ -72,7 +68,7 @@ def minimise(
         descent = ridge.directions.T @ score_sum - penalty * point
         step = gain * descent
         decrease = descent @ step
-        if converged := bool(decrease <= tolerance**2 * (score @ score) + 1e-24 * len(score)):
+        if converged := bool(decrease <= _TOLERANCE**2 * (score @ score) + 1e-24 * len(score)):
             break
         direction = step + max(0, (decrease - descent @ last_step) / last_decrease) * direction
         if descent @ direction < decrease / 10:

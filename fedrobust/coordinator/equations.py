@@ -1,0 +1,62 @@
+"""The summed releases as one linear system, and its penalised solve."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fedrobust.public.arrays import Floats
+from fedrobust.public.basis import FREE_PENALTY, basis_for
+from fedrobust.public.evidence import REPLICATES, Sums
+from fedrobust.public.memory import slow_waves
+from fedrobust.public.study import Study
+
+
+@dataclass(frozen=True)
+class Equations:
+    """H β = fit, whose right side has an error with covariance noise · noiseᵀ."""
+
+    information: Floats
+    fit: Floats
+    noise: Floats
+    weight: float  # of all rows; a penalty per row is multiplied by it
+    freedom: float  # degrees of freedom of the noise's covariance
+
+    @staticmethod
+    def of(study: Study, sums: Sums) -> "Equations":
+        basis, weight = basis_for(study), sums.totals["weight"]
+        information = sums.parts.get("probes", weight * np.eye(basis.size))
+        fit, noise = sums.parts["fit"], sums.parts["replicates"]
+        if study.model.site_intercepts:
+            # Sites took their equations about their own means; this puts them about the means of all.
+            means = information[0, :, None] / information[0, 0] * (np.arange(basis.size) > 0)[:, None]
+            information, fit, noise = (part + means * part[0] for part in (information, fit, noise))
+        information = (information + information.T) / 2
+        if study.shares_clock:
+            means = information[:, :1] / information[0, 0]
+            noise = slow_waves(noise, np.vstack([noise[0], (noise - means * noise[0])[basis.coarse]]))
+            freedom = float(noise.shape[1])
+        else:
+            blocks = max(weight**2 / sums.totals["block_squares"] - 1, 1)
+            noise, freedom = noise / np.sqrt(REPLICATES), 1 / (1 / blocks + 1 / REPLICATES)
+        return Equations(information, fit[:, 0], noise, weight, freedom)
+
+
+class Smoother:
+    """The solve for coefficients `free`·b + Σ root·a, under the penalty Σ|a|²."""
+
+    def __init__(self, equations: Equations, free: Floats, roots: Sequence[Floats]) -> None:
+        self.equations = equations
+        self.root = np.hstack([free / np.sqrt(FREE_PENALTY * equations.weight), *roots])
+        self.root[0, : free.shape[1]] *= 1e3  # so that of a slope and an intercept that look alike, the slope is zero
+        system = self.root.T @ equations.information @ self.root + np.eye(self.root.shape[1])
+        scale = 1 / np.sqrt(np.diag(system))
+        # R·(RᵀHR + I)⁻¹. Its columns are also the bias that each coordinate of the prior leaves.
+        self.gain = np.linalg.solve(system * scale * scale[:, None], (self.root * scale).T).T * scale
+
+    def __call__(self, right_side: Floats) -> Floats:
+        return self.gain @ (self.root.T @ right_side)
+
+    def leftover(self, directions: Floats) -> Floats:
+        """What this smoother cannot explain of each column, as coefficients."""
+        return directions - self(self.equations.information @ directions)

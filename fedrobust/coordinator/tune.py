@@ -1,0 +1,95 @@
+"""Choosing each term's length scales and penalty from the summed releases alone, by Mallows' Cp."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fedrobust.coordinator.equations import Equations, Smoother
+from fedrobust.public.arrays import Floats
+from fedrobust.public.basis import Basis
+from fedrobust.public.terms import Lengths, TermBasis
+
+_STRETCHES = (8.0, 5.6, 4.0, 2.8, 2.0, 1.4, 1.0)
+_PENALTIES = np.logspace(2, -11, 66)  # relative to the information in the whole prior
+_SWEEPS = 3
+CAUTION = 1.5  # plain Cp now and then picks a far too wiggly curve
+EXTRA = 0.5
+
+
+@dataclass(frozen=True)
+class Choice:
+    lengths: Lengths
+    penalty: float  # per row
+    root: Floats  # of the term's prior, divided by the square root of the whole penalty
+    wider_root: Floats  # of a slightly more flexible prior that the data could not rule out; for the bands
+    noise_ratio: float  # noise variance over information, in this term's directions
+
+
+def tune(basis: Basis, equations: Equations) -> list[Choice]:
+    """Tunes one term at a time, given the others, until none changes."""
+    nothing = np.zeros((basis.size, 0))
+    choices = [Choice((), 0.0, nothing, nothing, 0.0)] * len(basis.terms)
+    curved = [i for i, term in enumerate(basis.terms) if not term.straight.all()]
+    unchanged = 0
+    for i in curved * _SWEEPS:
+        others = Smoother(equations, basis.free, [choice.root for j, choice in enumerate(choices) if j != i])
+        before, choices[i] = choices[i], _TermTuner(basis, basis.terms[i], others).best()
+        unchanged = unchanged + 1 if (before.lengths, before.penalty) == (choices[i].lengths, choices[i].penalty) else 1
+        if unchanged == len(curved):
+            break
+    return choices
+
+
+@dataclass(frozen=True)
+class _Path:
+    """One prior under every penalty."""
+
+    lengths: Lengths
+    root: Floats
+    penalties: Floats
+    risks: Floats
+    parameters: Floats
+    noise_ratios: Floats
+
+
+class _TermTuner:
+    def __init__(self, basis: Basis, term: TermBasis, others: Smoother) -> None:
+        self.basis, self.term, self.equations = basis, term, others.equations
+        self.own = np.r_[0, term.features]
+        information, fit = self.equations.information, self.equations.fit
+        leftover = others.leftover(np.eye(basis.size)[:, self.own])
+        self.information = leftover.T @ information[:, self.own]
+        self.overlap = leftover.T @ information @ leftover
+        self.fit, self.unexplained = fit @ leftover, (fit - information @ others(fit)) @ leftover
+        self.noise = leftover.T @ self.equations.noise
+        self.paths: dict[Lengths, _Path] = {}
+
+    def best(self) -> Choice:
+        def risk(lengths: Lengths) -> float:
+            return self._path(lengths).risks.min()
+
+        options = [self.basis.lengths(self.term, stretch) for stretch in _STRETCHES]
+        lengths = min(options, key=risk)
+        for i in range(len(lengths)):
+            lengths = min(((*lengths[:i], option[i], *lengths[i + 1 :]) for option in options), key=risk)
+        path = self.paths[lengths]
+        best = int(path.risks.argmin())
+        wider = min(int(np.searchsorted(path.parameters, path.parameters[best] + EXTRA)), len(path.penalties) - 1)
+        root, wider_root = (path.root / np.sqrt(path.penalties[k]) for k in (best, wider))
+        return Choice(lengths, path.penalties[best] / self.equations.weight, root, wider_root, path.noise_ratios[wider])
+
+    def _path(self, lengths: Lengths) -> _Path:
+        if lengths in self.paths:
+            return self.paths[lengths]
+        root, fixed = self.basis.root(self.term, lengths), self.basis.settings.penalty
+        size = self.equations.information[0, 0] * np.sum(root**2)
+        penalties = np.array([fixed * self.equations.weight]) if fixed else size * _PENALTIES
+        values, vectors = np.linalg.eigh(root[self.own].T @ self.information @ root[self.own])
+        keep = values > 1e-13 * size
+        values, turn = values[keep], root[self.own] @ vectors[:, keep]
+        gain, overlap = 1 / (values + penalties[:, None]), turn.T @ self.overlap @ turn
+        fits, optimism = gain * (self.fit @ turn), gain @ np.sum((turn.T @ self.noise) ** 2, axis=1)
+        risks = np.sum(fits * (fits @ overlap - 2 * self.unexplained @ turn), axis=1) + 2 * CAUTION * optimism
+        ratios = optimism / (gain @ np.diag(overlap) + 1e-300)
+        self.paths[lengths] = _Path(lengths, root, penalties, risks, gain @ values, ratios)
+        return self.paths[lengths]
