@@ -6,8 +6,10 @@ import polars as pl
 
 from fedrobust.public.errors import InputError
 
-MISSING = frozenset(
-    ["", "na", "n/a", "n.a.", "nan", "nat", "<na>", "null", "none", "\\n", "-", "--", "–", "—", ".", "?", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"]
+_SPREADSHEET_ERRORS = {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+_DASHES = {"-", "--", "–", "—"}
+MISSING = (
+    {"", "na", "n/a", "n.a.", "nan", "nat", "<na>", "null", "none", "\\n", ".", "?"} | _DASHES | _SPREADSHEET_ERRORS
 )
 
 

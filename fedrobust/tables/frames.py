@@ -1,6 +1,6 @@
 """Data frames and Parquet files as tables."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ import polars as pl
 
 from fedrobust.public.errors import InputError
 from fedrobust.tables.limits import MAX_ROWS
-from fedrobust.tables.table import Table
+from fedrobust.tables.table import Hints, Table
 
 
 class PolarsTable(Table):
@@ -16,7 +16,7 @@ class PolarsTable(Table):
         self._frame = frame
         self.header = frame.collect_schema().names()
 
-    def read(self, positions: Sequence[int], numeric: Collection[int] = ()) -> list[pl.Series]:
+    def read(self, positions: Sequence[int], hints: Hints) -> list[pl.Series]:
         if isinstance(self._frame, pl.DataFrame):
             return [self._frame.to_series(at) for at in positions]
         if self._frame.select(pl.len()).collect().item() > MAX_ROWS:
@@ -32,7 +32,7 @@ class PandasTable(Table):
         self._frame = frame.reset_index(index) if index else frame
         self.header = [str(name) for name in self._frame.columns]
 
-    def read(self, positions: Sequence[int], numeric: Collection[int] = ()) -> list[pl.Series]:
+    def read(self, positions: Sequence[int], hints: Hints) -> list[pl.Series]:
         return [_from_pandas(self._frame.iloc[:, at]) for at in positions]
 
 

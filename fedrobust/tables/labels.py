@@ -18,10 +18,14 @@ _ROUNDED_ID = r"^\d(\.\d+)?[eE]\+0*(1[1-9]|[2-9]\d)$"  # how a spreadsheet saves
 
 def _distinct(name: str, column: pl.Series) -> tuple[pl.Series, Ints]:
     """The distinct cells as text, and each row's place among them. An empty cell's place is past the end."""
-    categories = pl.Categories.random()
-    coded = as_text(name, column).cast(pl.Categorical(categories))
-    cells = categories.to_series()
-    return cells, coded.to_physical().fill_null(len(cells)).to_numpy()
+    if column.dtype not in (pl.Categorical, pl.Enum):
+        column = as_text(name, column).cast(pl.Categorical(pl.Categories.random()))
+    cells = column.unique().drop_nulls()
+    codes = cells.to_physical().to_numpy()
+    empty = int(codes.max(initial=0)) + 1
+    places = np.full(empty + 1, len(cells), np.int32)
+    places[codes] = np.arange(len(cells))
+    return cells.cast(pl.String), places[column.to_physical().cast(pl.UInt32).fill_null(empty).to_numpy()]
 
 
 def _whole_numbers(name: str, column: pl.Series) -> pl.Series:
@@ -94,7 +98,7 @@ def read_levels(name: str, column: pl.Series, levels: Sequence[str], reading: Re
     markers = [spelling(marker) for marker in reading.markers(name)]
     cells, places = _distinct(name, column)
     positions = np.full(len(cells) + 1, np.nan)
-    for place, text in enumerate(cells):
+    for text, place in sorted(zip(cells, range(len(cells)), strict=True)):
         cell = spelling(text)
         if _match(cell, markers) is not None:
             continue

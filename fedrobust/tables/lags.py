@@ -1,9 +1,14 @@
 """Earlier readings, by time and within person."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fedrobust.public.arrays import Floats, Ints
 from fedrobust.public.columns import Column, span
+
+_CHUNK_ROWS = 2**16
+
+_Keys = NDArray[np.complex128]
 
 
 class Timeline:
@@ -22,6 +27,7 @@ class Timeline:
         """The times at which one person has a second row."""
         return self._keys[1:][self._keys[1:] == self._keys[:-1]].imag
 
+    @np.errstate(over="ignore")  # times too far apart to subtract are no match
     def lag(self, source: Floats, column: Column) -> Floats:
         """Each row's reading of `source` nearest to one lag before it (the earlier of two), or NaN."""
         lagged = np.full(self._size, np.nan)
@@ -30,19 +36,10 @@ class Timeline:
             return lagged
         lag, within = span(column.lag or 0), span(column.within or 0)
         slack = self._slack(lag)
-        targets = self._keys - 1j * lag
-        after = np.searchsorted(keys, targets)
-        candidates = [np.maximum(after - 1, 0), np.minimum(after, len(keys) - 1)]
-        early, late = (
-            np.where(
-                (keys.real[at] == targets.real) & (keys.imag[at] < self._keys.imag),
-                np.abs(keys.imag[at] - targets.imag),
-                np.inf,
-            )
-            for at in candidates
-        )
-        nearest = np.where(early <= late + slack, *candidates)
-        lagged[self._rows] = np.where(np.minimum(early, late) <= within + slack, readings[nearest], np.nan)
+        for start in range(0, len(self._rows), _CHUNK_ROWS):
+            part = slice(start, start + _CHUNK_ROWS)
+            nearest, distance = _nearest(keys, self._keys[part], lag, slack[part])
+            lagged[self._rows[part]] = np.where(distance <= within + slack[part], readings[nearest], np.nan)
         return lagged
 
     def _slack(self, lag: float) -> Floats:
@@ -55,11 +52,11 @@ class Timeline:
         steps = steps[(np.diff(self._keys.real) == 0) & (steps > rounding[1:])]
         return np.maximum(rounding, min(1e-5 * lag, 1e-2 * steps.min(initial=np.inf)))
 
-    def _readings(self, source: Floats, column: Column) -> tuple[np.ndarray, Floats]:
+    def _readings(self, source: Floats, column: Column) -> tuple[_Keys, Floats]:
         """One reading for each person and time: the mean of those in range, whatever the order of the rows."""
         values = source[self._rows]
         present = ~np.isnan(values)
-        keys, values = self._keys[present], values[present]
+        keys, values = (self._keys, values) if present.all() else (self._keys[present], values[present])
         starts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1]))
         if len(starts) >= len(keys):
             return keys, values
@@ -72,3 +69,15 @@ class Timeline:
         if column.levels or column.cyclic:  # these have no mean
             means[least != most] = np.nan
         return keys[starts], np.where(counts > 0, means, values[starts])
+
+
+def _nearest(readings: _Keys, rows: _Keys, lag: float, slack: Floats) -> tuple[Ints, Floats]:
+    """For each row, the same person's past reading that is nearest to one lag before it, and how near it is."""
+    targets = rows - 1j * lag
+    after = np.searchsorted(readings, targets)
+    either = np.clip([after - 1, after], 0, len(readings) - 1)
+    found = readings[either]
+    early, late = np.where(
+        (found.real == rows.real) & (found.imag < rows.imag), np.abs(found.imag - targets.imag), np.inf
+    )
+    return np.where(early <= late + slack, *either), np.minimum(early, late)

@@ -109,10 +109,10 @@ class _Screened:
             line = whole[part]
             outside = _outside(self._study, name, line)
             enough = _ROWS_IF_ALL if (outside | np.isnan(line)).all() else _ROWS_IF_MOST
-            if _is_most(outside, line) and outside.sum() >= enough:
-                # A site of one patient repeats that patient's age on every row.
-                if name == self._study.outcome or np.ptp(line[outside]) > 0:
-                    raise InputError(f"site {site}: {_mostly_outside(self._study, name, line)}")
+            if not _is_most(outside, line) or outside.sum() < enough:
+                continue
+            if name == self._study.outcome or np.ptp(line[outside]) > 0:  # not one patient's age on every row
+                raise InputError(f"site {site}: {_mostly_outside(self._study, name, line)}")
         cause = self._cause[part]
         kept, person = part[cause == 0], None
         if self._person is not None:  # numbered as if the site had a file of its own
@@ -121,17 +121,18 @@ class _Screened:
         return self._rows(np.array([line[kept] for line in self._inputs]), kept, person, cause[cause > 0])
 
     def _rows(self, inputs: Floats, which: Flags | Ints | slice, person: Ints | None, causes: Ints) -> Rows:
-        outcome = self._outcome[which]
+        outcome = np.require(self._outcome[which], requirements="O")  # a copy, never a view of the caller's frame
+        clipped = int(np.count_nonzero(_outside(self._study, self._study.outcome, outcome)))
         left_out: Counter[str] = Counter()
         for cause, count in zip(self._causes, np.bincount(causes).tolist(), strict=False):
             left_out[cause] += count
         return Rows(
             inputs,
-            np.clip(outcome, *self._study.columns[self._study.outcome].ends),
+            np.clip(outcome, *self._study.columns[self._study.outcome].ends, out=outcome),
             person,
-            None if self._time is None else np.require(self._time[which], requirements="W"),
+            None if self._time is None else np.require(self._time[which], requirements="O"),
             +left_out,
-            int(np.count_nonzero(_outside(self._study, self._study.outcome, outcome))),
+            clipped,
         )
 
 

@@ -17,6 +17,10 @@ _OTHER_MARK = {".": ",", ",": "."}
 _GROUPING = " \u00a0\u202f\u2009'’"
 
 
+class AmbiguousMark(InputError):
+    """Numbers whose size depends on a setting that is not given."""
+
+
 def _spelling(decimal: str) -> str:
     """The pattern of a number with this decimal mark, and perhaps thousands in groups."""
     grouped = rf"[1-9]\d{{0,2}}([{_OTHER_MARK[decimal]}{_GROUPING}]\d{{3}})+"
@@ -54,12 +58,9 @@ def read_numbers(
     missing = np.isinf(values)
     for marker in reading.markers(name):
         if re.fullmatch(r"[-+]?\d+([.,]\d+)?", marker.strip()):
-            missing |= values == pl.Series([float(marker.replace(",", "."))]).cast(_float_type(column)).item()
+            number = float(marker.replace(",", "."))
+            missing |= values == (np.float32(number) if column.dtype == pl.Float32 else number)
     return np.where(missing, np.nan, values) if missing.any() else values
-
-
-def _float_type(column: pl.Series) -> pl.DataType:
-    return column.dtype if column.dtype.is_float() else pl.Float64()
 
 
 def _parse(name: str, text: pl.Series, reading: Reading, marks: set[str], usual: str | None, unit: str) -> pl.Series:
@@ -74,7 +75,7 @@ def _parse(name: str, text: pl.Series, reading: Reading, marks: set[str], usual:
     if usual and not marks:
         doubtful &= tidy.str.contains(",", literal=True)
     if decimal is None and doubtful.any():
-        raise InputError(
+        raise AmbiguousMark(
             f"{first_cell(name, text, doubtful)}, where the mark may set off decimals or thousands; "
             + setting('decimal = "." or decimal = ","')
         )

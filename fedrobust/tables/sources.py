@@ -10,14 +10,14 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import Any, Protocol, TypeAlias
+from typing import IO, Any, Protocol, TypeAlias
 
 import polars as pl
 
 from fedrobust.public.errors import InputError
 from fedrobust.tables.delimited import DelimitedTable
 from fedrobust.tables.frames import PandasTable, PolarsTable
-from fedrobust.tables.limits import MAX_UNPACKED_BYTES, MAX_WORKBOOK_BYTES
+from fedrobust.tables.limits import MAX_UNPACKED_BYTES
 from fedrobust.tables.reading import Reading
 from fedrobust.tables.table import Table
 
@@ -35,6 +35,7 @@ _UNSUPPORTED = {
     b"\x28\xb5\x2f\xfd": "compressed with zstd; unpack it, or use gzip, bzip2, xz or zip",
     b"\x1f\x8b": "compressed twice; unpack it",
 }
+_UNREADABLE = (OSError, EOFError, ValueError, NotImplementedError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 _SUFFIXES = ({".gz", ".bz2", ".xz", ".zip"}, {".csv", ".tsv", ".tab", ".txt", ".parquet", ".pq", ".xlsx", ".xlsm"})
 
 
@@ -58,7 +59,7 @@ def reporting(place: str) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{place}: {error}") from None
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, UnicodeError) as error:
         cause = str(error).partition("\n")[0]
         raise InputError(f"{place}: the data cannot be read, and may be damaged ({cause:.200})") from None
 
@@ -70,7 +71,9 @@ def open_table(source: Source, wanted: Collection[str], reading: Reading) -> Tab
     if isinstance(source, str | PathLike):
         try:
             return _open_file(Path(source).absolute(), wanted, reading)  # Polars takes no absolute path for a URL
-        except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, NotImplementedError) as error:
+        except InputError:
+            raise
+        except _UNREADABLE as error:
             raise InputError(f"cannot read {source}: {getattr(error, 'strerror', None) or error}") from None
     if hasattr(source, "iloc") and hasattr(source, "columns"):
         return PandasTable(source)
@@ -83,13 +86,7 @@ def _open_file(path: Path, wanted: Collection[str], reading: Reading) -> Table:
     if start.startswith(b"PK\x03\x04"):
         from fedrobust.tables.workbook import WorkbookTable
 
-        content = _read_whole(_open(content), MAX_WORKBOOK_BYTES)
-        with zipfile.ZipFile(io.BytesIO(content)) as book:
-            if sum(member.file_size for member in book.infolist()) > MAX_WORKBOOK_BYTES:
-                raise _too_large(MAX_WORKBOOK_BYTES)
-            for member in book.infolist():  # zipfile stops at the declared size, and fails if that is false
-                _read_whole(_open_member(book, member), MAX_WORKBOOK_BYTES)
-        return WorkbookTable(content, wanted, reading)
+        return WorkbookTable(_read_whole(_open(content)), wanted, reading)
     if start.startswith(b"PAR1\x15"):
         return PolarsTable(pl.scan_parquet(content, glob=False, hive_partitioning=False, credential_provider=None))
     for magic, kind in _UNSUPPORTED.items():
@@ -113,21 +110,17 @@ def _unpack(content: bytes | Path) -> bytes | Path:
     if not start.startswith(b"PK\x03\x04"):
         return content
     with _open(content) as file, zipfile.ZipFile(file) as archive:
+        if any(member.flag_bits & 1 for member in archive.infolist()):
+            raise InputError("the zip archive has a password; unpack it first")
         if "[Content_Types].xml" in archive.namelist():
             return content
         members = [m for m in archive.infolist() if not (m.is_dir() or m.filename.startswith("__MACOSX/"))]
         if len(members) != 1:
             raise InputError(f"the zip archive holds {len(members)} files; unpack it and name one")
-        return _read_whole(_open_member(archive, members[0]))
+        return _read_whole(archive.open(members[0]))
 
 
-def _open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Any:
-    if member.flag_bits & 1:
-        raise InputError("the zip archive has a password; unpack it first")
-    return archive.open(member)
-
-
-def _open(content: bytes | Path) -> io.BufferedIOBase:
+def _open(content: bytes | Path) -> IO[bytes]:
     return io.BytesIO(content) if isinstance(content, bytes) else content.open("rb")
 
 
@@ -136,14 +129,13 @@ def _first_bytes(content: bytes | Path) -> bytes:
         return file.read(8)
 
 
-def _read_whole(file: io.BufferedIOBase, limit: int = MAX_UNPACKED_BYTES) -> bytes:
+def _read_whole(file: IO[bytes]) -> bytes:
     with file, io.BytesIO() as whole:
         while chunk := file.read(2**20):
-            if whole.tell() + len(chunk) > limit:
-                raise _too_large(limit)
             whole.write(chunk)
+            if whole.tell() > MAX_UNPACKED_BYTES:
+                raise InputError(
+                    f"the file unpacks to over the limit of {MAX_UNPACKED_BYTES >> 20} MiB; "
+                    "save it as plain UTF-8 CSV, or as Parquet"
+                )
         return whole.getvalue()
-
-
-def _too_large(limit: int) -> InputError:
-    return InputError(f"the file unpacks to over the limit of {limit >> 20} MiB; save it as plain UTF-8 CSV or Parquet")

@@ -17,6 +17,10 @@ _TIMESTAMP = (
     r"(?:[t,: ] *(\d{1,2}):(\d\d)(?::(\d\d(?:[.,]\d+)?))? *(?:([ap])\.?m\.?)?)?"
     r" *(z|utc|gmt)? *(?:([-+])(\d\d):?(\d\d)?)?$"
 )
+_COMPACT = {  # as SAS writes dates, and as ISO 8601 may
+    r"^(\d\d?)([a-z]{3})(\d{2,4})": "${1} ${2} ${3}",
+    r"^(\d{4})(\d\d)(\d\d)t(\d\d)(\d\d)(\d\d)": "${1}-${2}-${3} ${4}:${5}:${6}",
+}
 _FIELDS = ["a", "b", "c", "hour", "minute", "second", "half", "utc", "sign", "offset_hours", "offset_minutes"]
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d(:\d\d(?:\.\d+)?)?(Z|[-+]\d\d:\d\d)?)?")
 _FORMAT_FIX = setting('date_format = "%d.%m.%Y %H:%M" (or the like)')
@@ -29,10 +33,12 @@ def holds_timestamps(name: str, column: pl.Series, reading: Reading) -> bool:
         return True
     if column.dtype.is_numeric():
         return False
-    return bool(looks_like_dates(filled_text(name, column.drop_nulls().head(1000), reading.markers(name))).any())
+    sample = column.drop_nulls().gather_every(len(column) // 1000 + 1)
+    dated = _looks_like_dates(filled_text(name, sample, reading.markers(name)).drop_nulls())
+    return 2 * dated.sum() > len(dated)
 
 
-def looks_like_dates(text: pl.Series) -> pl.Series:
+def _looks_like_dates(text: pl.Series) -> pl.Series:
     dated = text.str.contains(r"\d[-/:]\d|^\d\d?\.\d\d?\.\d|^\d{4}\.\d\d?\.\d|\dT\d")
     return dated | text.str.to_lowercase().str.contains(rf"\d.*({'|'.join(_MONTH_NUMBERS)}).*\d|{_TIMESTAMP}")
 
@@ -48,7 +54,7 @@ def read_timestamps(name: str, column: pl.Series, reading: Reading) -> tuple[Flo
     else:
         if column.dtype.is_float() and (column == column.floor()).all():
             column = column.fill_nan(None).cast(pl.Int64, strict=False)
-        moments = _parse(name, filled_text(name, column, reading.markers(name)), reading)
+        moments = _parse(name, column, reading)
     local = isinstance(moments.dtype, pl.Datetime) and moments.dtype.time_zone is None
     on_a_clock = local and bool((moments.dt.epoch("s") % 86_400).max())  # bare dates are whole days apart in any zone
     if on_a_clock and reading.time_zone:
@@ -57,7 +63,7 @@ def read_timestamps(name: str, column: pl.Series, reading: Reading) -> tuple[Flo
 
 
 def _in_zone(name: str, local: pl.Series, reading: Reading) -> pl.Series:
-    zone = reading.time_zone or "UTC"
+    zone = reading.time_zone
     moments = local.dt.replace_time_zone(zone, ambiguous="null", non_existent="null")
     if moments.null_count() > local.null_count() and reading.clock_change == "refuse":
         raise InputError(
@@ -68,7 +74,14 @@ def _in_zone(name: str, local: pl.Series, reading: Reading) -> pl.Series:
     return moments.dt.convert_time_zone("UTC")
 
 
-def _parse(name: str, text: pl.Series, reading: Reading) -> pl.Series:
+def _parse(name: str, column: pl.Series, reading: Reading) -> pl.Series:
+    plain = not (reading.date_format or reading.markers(name)) and column.dtype == pl.String
+    if plain and (iso := _ISO.fullmatch(str(column.head(1000).drop_nulls().first()))):
+        layout = "%Y-%m-%d" + (f"{iso[1]}%H:%M" if iso[1] else "") + ":%S%.f" * bool(iso[2]) + "%#z" * bool(iso[3])
+        moments = column.str.to_datetime(layout, time_unit="us", strict=False, cache=False)
+        if moments.null_count() == column.null_count() and (moments.dt.year() >= 1000).all():
+            return moments
+    text = filled_text(name, column, reading.markers(name))
     if reading.date_format:
         try:
             moments = text.str.to_datetime(reading.date_format, time_unit="us", strict=False)
@@ -76,11 +89,6 @@ def _parse(name: str, text: pl.Series, reading: Reading) -> pl.Series:
             raise InputError(f"date_format: {str(error).splitlines()[0]}; {_FORMAT_FIX}") from None
         _require(name, text, moments.dt.year() >= 1000, f"does not fit date_format = {reading.date_format!r}")
         return moments.dt.replace_time_zone("UTC") if "%s" in reading.date_format else moments
-    if iso := _ISO.fullmatch(str(text.drop_nulls().first())):
-        layout = "%Y-%m-%d" + (f"{iso[1]}%H:%M" if iso[1] else "") + ":%S%.f" * bool(iso[2]) + "%#z" * bool(iso[3])
-        moments = text.str.to_datetime(layout, time_unit="us", strict=False)
-        if moments.null_count() == text.null_count() and (moments.dt.year() >= 1000).all():
-            return moments
     return _parse_any_spelling(name, text, reading)
 
 
@@ -91,6 +99,8 @@ def _require(name: str, text: pl.Series, good: pl.Series, problem: str) -> None:
 
 def _parse_any_spelling(name: str, text: pl.Series, reading: Reading) -> pl.Series:
     tidy = text.str.normalize("NFKC").str.to_lowercase()
+    for compact, spaced in _COMPACT.items():
+        tidy = tidy.str.replace(compact, spaced)
     parts = tidy.str.extract_groups(_TIMESTAMP).struct.rename_fields(_FIELDS).struct.unnest()
     hour, minute, offset_hours, offset_minutes = (
         pl.col(field).cast(pl.Int64, strict=False).fill_null(0)

@@ -18,6 +18,7 @@ from fedrobust.tables.lags import Timeline
 from fedrobust.tables.numbers import convert, decimal_marks, has_marks_in_doubt, is_number, read_numbers
 from fedrobust.tables.reading import Reading, setting
 from fedrobust.tables.sources import Source, open_table
+from fedrobust.tables.table import Hints
 from fedrobust.tables.times import ZONE_FIX, holds_timestamps, read_timestamps
 
 log = logging.getLogger(__name__)
@@ -52,11 +53,13 @@ class Values:
         self.table = open_table(source, [reading.header(name) for name in names], reading)
         taken = {reading.header(name) for name in known}
         positions = {name: self.table.find(name, reading.header(name), taken) for name in names}
-        as_text = {at for name, at in positions.items() if name not in self._numeric}
-        if reading.date_format and study.time in positions:
-            as_text.add(positions[study.time])
+        hints: Hints = {
+            at: "number" if name in self._numeric else "label"
+            for name, at in positions.items()
+            if [*positions.values()].count(at) == 1 and not (name == study.time and reading.date_format)
+        }
         distinct = sorted(set(positions.values()))
-        columns = dict(zip(distinct, self.table.read(distinct, set(distinct) - as_text), strict=True))
+        columns = dict(zip(distinct, self.table.read(distinct, hints), strict=True))
         return {name: columns[at] for name, at in positions.items()}
 
     def _numbers(self, name: str) -> Floats:
