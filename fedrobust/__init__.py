@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fedrobust.coordinator.model import Model as Model
+    from fedrobust.coordinator.outputs import write_results as write_results
     from fedrobust.public.errors import InputError as InputError
     from fedrobust.public.study import Study as Study
     from fedrobust.simulation import simulate as simulate
@@ -17,6 +18,7 @@ _HOMES = {
     "Policy": "site.policy",
     "Study": "public.study",
     "simulate": "simulation",
+    "write_results": "coordinator.outputs",
 }
 
 

@@ -1,0 +1,1 @@
+"""The report: a page, its sentences and its figures."""
