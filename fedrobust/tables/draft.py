@@ -204,7 +204,10 @@ def _range(values: Floats, people: Ints | None) -> _Entry:
 
 def _levels(labels: pl.Series, people: Ints | None) -> _Entry:
     cells = pl.DataFrame(
-        {"label": labels.cast(pl.String), "person": np.arange(len(labels)) if people is None else people}
+        {
+            "label": labels.cast(pl.String).str.normalize("NFKC"),
+            "person": np.arange(len(labels)) if people is None else people,
+        }
     )
     cells = cells.drop_nulls().filter(pl.col("person") >= 0)
     each = cells.group_by(pl.col("label").str.to_lowercase().alias("key")).agg(

@@ -8,7 +8,7 @@ import polars as pl
 
 from fedrobust.public.arrays import Floats
 from fedrobust.public.errors import InputError
-from fedrobust.tables.cells import filled_text, first_cell
+from fedrobust.tables.cells import blank_where, filled_text, first_cell
 from fedrobust.tables.reading import Reading, column_setting, setting
 
 TRUTH = {"true": "1", "false": "0", "yes": "1", "no": "0"}
@@ -34,14 +34,15 @@ def is_number(text: pl.Series) -> pl.Series:
 
 def decimal_marks(columns: Iterable[pl.Series]) -> set[str]:
     """The marks that some cell shows to be decimal, by being a number under that mark only."""
-    marks = set()
-    for column in columns:
-        if column.dtype == pl.String:
-            text = column.filter(column.str.contains_any([".", ","])).str.strip_chars()
-            text = text.filter(text.str.contains(r"^[-+]?[.,]?\d"))
-            point, comma = (text.str.contains(_spelling(mark)) for mark in ".,")
-            marks |= {mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()}
-    return marks
+    texts = [column for column in columns if column.dtype == pl.String]
+    samples = [text.head(100) for text in texts] + texts  # the first rows usually tell
+    return {mark for mark in ".," if any(_shows_decimal(sample, mark) for sample in samples)}
+
+
+def _shows_decimal(text: pl.Series, mark: str) -> bool:
+    text = text.filter(text.str.contains(mark, literal=True)).str.strip_chars()
+    only = text.str.contains(_spelling(mark)) & ~text.str.contains(_spelling(_OTHER_MARK[mark]))
+    return bool((only & text.str.contains(r"^[-+]?[.,]?\d")).any())
 
 
 def has_marks_in_doubt(column: pl.Series) -> bool:
@@ -64,9 +65,9 @@ def read_numbers(
 
 
 def _parse(name: str, text: pl.Series, reading: Reading, marks: set[str], usual: str | None, unit: str) -> pl.Series:
-    values = text.cast(pl.Float64, strict=False)
     decimal = reading.decimal or (min(marks) if len(marks) == 1 else None)
-    if (decimal or usual) == "." and "," not in marks and values.null_count() == text.null_count():
+    values = _parse_plain(text, decimal or ("." if usual and not marks else None))
+    if values.null_count() == text.null_count():
         return values
     tidy = text.str.normalize("NFKC").str.replace("−", "-", literal=True).str.to_lowercase().replace(TRUTH)
     if unit and not reading.column(name).converts:
@@ -91,10 +92,18 @@ def _parse(name: str, text: pl.Series, reading: Reading, marks: set[str], usual:
     return values
 
 
+def _parse_plain(text: pl.Series, decimal: str | None) -> pl.Series:
+    """Quickly, leaving null what has groups or words, or needs the decimal mark to be known."""
+    if decimal != ".":
+        hard = text.str.contains(".", literal=True) if decimal else text.str.contains(_EITHER_WAY)
+        text = blank_where(text, hard).str.replace(",", ".", literal=True)
+    return text.cast(pl.Float64, strict=False)
+
+
 def _parse_with(text: pl.Series, decimal: str) -> pl.Series:
     plain = text.str.replace_all(f"[{_OTHER_MARK[decimal]}{_GROUPING}]", "").str.replace(",", ".", literal=True)
     valid = text.str.contains(f"{_spelling(decimal)}|^[-+]?(inf|infinity|nan)$")
-    return plain.set(~valid.fill_null(True), None).cast(pl.Float64, strict=False)
+    return blank_where(plain, ~valid).cast(pl.Float64, strict=False)
 
 
 def convert(name: str, values: Floats, reading: Reading) -> Floats:

@@ -89,3 +89,8 @@ def test_a_first_row_of_data_is_not_shown_as_names(ward, file):
             file(",Temp,HR\n" + ward.select("patient_id", "Temp", "HR").write_csv(include_header=False))
         ).replace("# FILL IN one of", "independent_rows = true #")
     ).inputs == ("Temp",)
+
+
+def test_one_level_in_two_forms_of_unicode_is_listed_once(ward):
+    frame = ward.with_columns(sex=pl.Series(["ｆ", *ward["sex"][1:]]))
+    assert draft_study(frame) == draft_study(ward)

@@ -165,3 +165,9 @@ def test_a_last_row_with_the_level_total_is_data(file):
 def test_a_wrong_setting_is_named(wrong):
     with pytest.raises(InputError, match=next(iter(wrong))):
         Reading.from_dict(wrong)
+
+
+def test_each_of_two_decimal_marks_is_read_until_a_cell_could_be_either():
+    assert_is_sample(read(sample(Temp=["36,5", "37.25", "38", "39,5"])))
+    with pytest.raises(InputError, match=r"'1\.440' in data row 4.*set decimal = "):
+        read(sample(Temp=["36,5", "37.25", "38", "39,5"], minute=["0", "60", "0", "1.440"]))
