@@ -204,8 +204,10 @@ def _review(study: "Study", rows: "Rows", policy: "Policy") -> "Rows":
 
 def _show(lines: Iterable[str]) -> None:
     """The coordinator wrote the study, and must not be able to redraw the screen on which it is approved."""
+    from fedrobust.coordinator.report.render import printable
+
     for line in lines:
-        print("".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in line), flush=True)
+        print(printable(line), flush=True)
 
 
 def _ask(question: str) -> None:

@@ -42,9 +42,12 @@ def approve(folder: SiteFolder, approval: Approval, consents: list[Consent]) -> 
 
 def answer(folder: SiteFolder, study_hash: str) -> Release:
     """The site's one release for an approved study. It is in the ledger and the log before it is returned."""
-    release = folder.ledger.release(study_hash)
-    event = "repeated" if release else "released"
-    release = release or _first_release(folder, folder.ledger.approval(study_hash))
+    event = "repeated"
+    if (release := folder.ledger.release(study_hash)) is None:
+        approval = folder.ledger.approval(study_hash)
+        fresh = _fit_and_seal(folder, approval)
+        if (release := folder.ledger.keep_first(approval, fresh)) is fresh:
+            event = "released"
     content = release.to_bytes()
     folder.log(event, study=study_hash, bytes=len(content), sha256=hashlib.sha256(content).hexdigest())
     return release
@@ -76,7 +79,7 @@ def consent(folder: SiteFolder, first: Study, second: Study) -> Consent:
     return Consent.sign(folder.keys, first, roster)
 
 
-def _first_release(folder: SiteFolder, approval: Approval) -> Release:
+def _fit_and_seal(folder: SiteFolder, approval: Approval) -> Release:
     study = approval.study
     roster = folder.roster(study)
     try:
@@ -88,7 +91,7 @@ def _first_release(folder: SiteFolder, approval: Approval) -> Release:
     if _digest(rows) != approval.rows_digest:
         raise Refusal(Reason.DATA_CHANGED, "run `fedrobust site approve` again")
     evidence = measure(study, rows, folder.keys.seed(study.hash), folder.name)
-    return folder.ledger.keep_first(approval, seal(evidence, roster, folder.name, folder.keys))
+    return seal(evidence, roster, folder.name, folder.keys)
 
 
 def _digest(rows: Rows) -> str:

@@ -20,6 +20,10 @@ _MAX_CERTIFICATE_BYTES = 2**16
 _TIMEOUT_SECONDS = 15
 
 
+class OversizedResponse(httpx.RemoteProtocolError):
+    """Raised before the body is read."""
+
+
 class Fleet(FleetHttpClient):
     def __init__(self, address: Address, certificate: Path, keys: SiteKeys) -> None:
         node_key, trust = keys.node, _trust_only(certificate)
@@ -51,4 +55,4 @@ def _check_size(response: httpx.Response) -> None:
     length = response.headers.get("content-length", "")
     plain = not {"content-encoding", "transfer-encoding"} & set(response.headers)
     if not (plain and re.fullmatch(r"\d{1,9}", length) and int(length) <= MAX_RESPONSE_BYTES):
-        raise httpx.RemoteProtocolError(f"its response is not plain, or is over {MAX_RESPONSE_BYTES >> 10} KiB")
+        raise OversizedResponse(f"its response is not plain, or is over {MAX_RESPONSE_BYTES >> 10} KiB")

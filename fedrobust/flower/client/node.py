@@ -21,7 +21,7 @@ from flwr.supercore.inflatable import inflatable_protobuf_utils as calls
 from flwr.supercore.inflatable import inflatable_utils as transfer
 
 from fedrobust.flower import messages
-from fedrobust.flower.client.fleet import Fleet
+from fedrobust.flower.client.fleet import Fleet, OversizedResponse
 from fedrobust.flower.client.site_app import report_refusal, site_app
 from fedrobust.flower.heartbeat import heartbeat
 from fedrobust.public.address import Address
@@ -53,7 +53,7 @@ class SiteNode:
             while True:
                 try:
                     self._session()
-                except (httpx.HTTPError, transfer.ObjectPushError) as error:
+                except (httpx.HTTPError, transfer.ObjectPushError, ValueError) as error:
                     self._explain(error)
                 time.sleep(_POLL_SECONDS)
         finally:
@@ -110,7 +110,10 @@ class SiteNode:
         if envelope.metadata.message_type != MessageType.QUERY or len(ids) != len(_REQUEST_PARTS):
             raise Refusal(Reason.UNKNOWN_REQUEST)
         pull = calls.make_pull_object_fn_protobuf(self._fleet.PullObject, self._node, run_id)
-        parts = transfer.pull_objects(ids, pull, max_time=10, initial_backoff=0.05, backoff_cap=1)
+        try:
+            parts = transfer.pull_objects(ids, pull, max_time=10, initial_backoff=0.05, backoff_cap=1)
+        except OversizedResponse as error:
+            raise Refusal(Reason.UNKNOWN_REQUEST, "it is too large") from error
         try:
             if [objects.get_object_head_values_from_object_content(parts[id_])[0] for id_ in ids] != _REQUEST_PARTS:
                 raise Refusal(Reason.UNKNOWN_REQUEST)

@@ -64,9 +64,11 @@ def _tls(folder: ServerFolder) -> ssl.SSLContext:
 
 def _listen(address: Address) -> socket.socket:
     try:
-        return socket.create_server(address, family=socket.AF_INET6 if ":" in address.host else socket.AF_INET)
+        listener = socket.create_server(address, family=socket.AF_INET6 if ":" in address.host else socket.AF_INET)
     except OSError as error:
         raise InputError(f"cannot listen on {address}: {error.strerror}; choose another with --listen") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)  # or each call waits 40 ms for an acknowledgement
+    return listener
 
 
 class _Server(uvicorn.Server):

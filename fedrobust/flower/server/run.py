@@ -1,7 +1,7 @@
 """One Flower run on the coordinator's SuperLink, with the ServerApp in the calling process."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from typing import TypeVar
 
 import httpx
@@ -59,7 +59,7 @@ def flower_run(folder: ServerFolder, roster: Roster, bundle: dict[str, bytes]) -
     if (http := control.connect(folder)) is None:
         raise InputError(f"the services of {folder.path} are not up; start them with `fedrobust server up`")
     try:
-        with http:
+        with closing(http):
             api = _api(ControlHttpClient, http)
             _admit(api, roster)
             api.StartRun(control_pb2.StartRunRequest(fab=fab_pb2.Fab(content=build_fab_from_files(bundle)[0])))
