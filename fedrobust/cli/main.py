@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from fedrobust.cli import analysis, coordinate, questions, draft, server, site
+from fedrobust.cli import analysis, coordinate, draft, plan, questions, server, site
 from fedrobust.public.errors import InputError
 
 app = typer.Typer(
@@ -17,6 +17,7 @@ app = typer.Typer(
 )
 app.command()(analysis.demo)
 app.command()(analysis.simulate)
+app.command()(plan.plan)
 app.command()(questions.predict)
 app.command()(questions.contrast)
 app.command()(questions.slope)
