@@ -1,11 +1,13 @@
 """One-round federated robust kernel regression."""
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fedrobust.coordinator.model import Model as Model
     from fedrobust.coordinator.outputs import write_results as write_results
+    from fedrobust.estimator import RobustKernelRegressor as RobustKernelRegressor
     from fedrobust.public.errors import InputError as InputError
     from fedrobust.public.study import Study as Study
     from fedrobust.simulation import simulate as simulate
@@ -16,6 +18,7 @@ _HOMES = {
     "InputError": "public.errors",
     "Model": "coordinator.model",
     "Policy": "site.policy",
+    "RobustKernelRegressor": "estimator",
     "Study": "public.study",
     "simulate": "simulation",
     "write_results": "coordinator.outputs",
@@ -29,4 +32,5 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted(_HOMES)
+    # help() loads every name listed here, so the optional one is listed only where it can load.
+    return sorted(name for name, home in _HOMES.items() if home != "estimator" or find_spec("sklearn"))
