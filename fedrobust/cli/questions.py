@@ -54,6 +54,9 @@ def hypotheses(
         str | None, typer.Option(metavar="FORMULA", help='Test f = f₀, as in "85 + 6 * (Temp - 37)".')
     ] = None,
     term: Annotated[str | None, typer.Option(metavar="NAME", help="Test this term alone, up to a constant.")] = None,
+    wald: Annotated[
+        bool, typer.Option("--wald", help="Test f = f₀, or 0, by the Wald test, which assumes independent rows.")
+    ] = False,
 ) -> None:
     """Print p-values as CSV: no effect, a straight line, sites agree, or a given function."""
     import polars as pl
@@ -63,7 +66,14 @@ def hypotheses(
     from fedrobust.tables.write import write_csv
 
     loaded = Model.load(model)
-    if equals is not None:
+    tests: list[tuple[str | None, str, float | None]]
+    if wald:
+        if term is not None:
+            raise InputError("the Wald test is of the whole curve; leave out --term")
+        result = loaded.test_wald(formula("0" if equals is None else equals))
+        claim = "equals zero" if equals is None else "equals the formula"
+        tests = [(None, f"{claim} (Wald test; assumes {result.assumes} and evenly spread inputs)", result.p_value)]
+    elif equals is not None:
         tests = [(term, "equals the formula", loaded.test_function(formula(equals), term))]
     else:
         tests = []

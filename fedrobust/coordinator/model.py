@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
-from fedrobust.coordinator import curves, questions
+from fedrobust.coordinator import curves, questions, wald
 from fedrobust.coordinator.estimate import Estimate
 from fedrobust.coordinator.hypotheses import Contrasts
 from fedrobust.coordinator.questions import Interval, Point
@@ -130,6 +130,21 @@ class Model(BaseModel):
         own = None if term is None else self.basis.terms[questions.find_term(self.basis, term)]
         null = questions.coefficients_of(self.basis, self.study, function, own)
         return (self.whole if term is None else self._contrasts(term)).p_value(self.estimate.freedom, null)
+
+    def test_wald(
+        self,
+        function: Callable[[Mapping[str, Any]], Any] = lambda inputs: 0,
+        *,
+        noise: float | None = None,
+        inputs: Source | None = None,
+    ) -> wald.WaldTest:
+        """The Wald test of "the curve is `function`", for a mean of curves. It assumes independent rows.
+
+        `noise` is a row's standard deviation, if known. `inputs` is a sample of rows that shows how the inputs are
+        spread; without it, they are taken to be spread evenly over their ranges.
+        """
+        sample = None if inputs is None else load_inputs(self.study, inputs)
+        return wald.wald_test(self.study, self.estimate, self.rows, function, noise, sample)
 
     def _contrasts(self, term: str) -> Contrasts:
         return self.terms[questions.find_term(self.basis, term)].contrasts
