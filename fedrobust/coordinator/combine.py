@@ -37,7 +37,7 @@ def model_from(study: Study, sums: Sums, sites: Sequence[str]) -> Model:
     else:
         coefficients, errors = equations.fit / equations.weight, equations.noise / equations.weight
 
-    row_variance = totals["score_squares"] / information[0, 0] ** 2 * totals["rows"]
+    row_variance = equations.row_ratio / information[0, 0] * totals["rows"]
     mean_variance = np.sum(equations.noise[0] ** 2) / information[0, 0] ** 2
     effective_rows = min(row_variance / mean_variance, totals["rows"])
     people = totals["people"] if study.person else effective_rows

@@ -21,6 +21,7 @@ class Equations:
     noise: Floats
     weight: float  # of all rows; a penalty per row is multiplied by it
     freedom: float  # degrees of freedom of the noise's covariance
+    row_ratio: float  # if rows were independent and alike, the noise's covariance would be this times H
 
     @staticmethod
     def of(study: Study, sums: Sums) -> "Equations":
@@ -39,7 +40,9 @@ class Equations:
         else:
             blocks = max(weight**2 / sums.totals["block_squares"] - 1, 1)
             noise, freedom = noise / np.sqrt(REPLICATES), 1 / (1 / blocks + 1 / REPLICATES)
-        return Equations(information, fit[:, 0], noise, weight, freedom)
+        return Equations(
+            information, fit[:, 0], noise, weight, freedom, sums.totals["score_squares"] / information[0, 0]
+        )
 
 
 class Smoother:

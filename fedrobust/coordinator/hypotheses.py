@@ -85,11 +85,11 @@ def agreement(basis: Basis, sums: Sums, coefficients: Floats) -> float | None:
     quadratic = sums.parts["comparison"][basis.coarse] / COMPARISON_SCALE
     target, precision, pooled = quadratic[:, 0], quadratic[:, 1:], coefficients[basis.coarse]
     misfit = totals["compared_square"] / COMPARISON_SCALE - pooled @ (2 * target - precision @ pooled)
-    # Lines and levels are fitted afresh under W. Bends are not: left free, they could explain away a site.
-    straight = basis.straight[basis.coarse]
-    root = square_root(precision[np.ix_(straight, straight)], cutoff=1e-10) if straight.any() else np.zeros((0, 0))
-    misfit -= np.sum(np.linalg.lstsq(root, (target - precision @ pooled)[straight])[0] ** 2)
+    # What sites tested is fitted afresh under W. The rest is not: left free, it could explain away a site.
     contrasts = round(totals["compared_contrasts"])
+    tested = -(-contrasts // round(totals["compared_sites"]))
+    root = square_root(precision[:tested, :tested], cutoff=1e-10)
+    misfit -= np.sum(np.linalg.lstsq(root, (target - precision @ pooled)[:tested])[0] ** 2)
     above = contrasts - root.shape[1]
     if above < 1:
         return None

@@ -14,6 +14,7 @@ _PENALTIES = np.logspace(2, -11, 66)  # relative to the information in the whole
 _SWEEPS = 3
 CAUTION = 1.5  # plain Cp now and then picks a far too wiggly curve
 EXTRA = 0.5
+ELSEWHERE = 0.01
 
 
 @dataclass(frozen=True)
@@ -88,8 +89,14 @@ class _TermTuner:
         keep = values > 1e-13 * size
         values, turn = values[keep], root[self.own] @ vectors[:, keep]
         gain, overlap = 1 / (values + penalties[:, None]), turn.T @ self.overlap @ turn
-        fits, optimism = gain * (self.fit @ turn), gain @ np.sum((turn.T @ self.noise) ** 2, axis=1)
+        # A direction that few blocks inform is fitted by them, and so shows too little noise.
+        variances = np.maximum(
+            np.sum((turn.T @ self.noise) ** 2, axis=1), self.equations.row_ratio * np.diag(overlap) / 2
+        )
+        fits, optimism = gain * (self.fit @ turn), gain @ variances
         risks = np.sum(fits * (fits @ overlap - 2 * self.unexplained @ turn), axis=1) + 2 * CAUTION * optimism
+        # Cp sees only where the data are. Features are orthonormal over the ranges, so this is the variance elsewhere.
+        risks += ELSEWHERE * self.equations.information[0, 0] * gain**2 @ (variances * np.sum(turn**2, axis=0))
         ratios = optimism / (gain @ np.diag(overlap) + 1e-300)
         self.paths[lengths] = _Path(lengths, root, penalties, risks, gain @ values, ratios)
         return self.paths[lengths]

@@ -24,5 +24,7 @@ def slow_waves(scores: Floats, watched: Floats) -> Floats:
     # For an AR(1) series, the first ν of m cosines miss about ρ/(1 − ρ)² · (πν/m)²/3 of the variance.
     draws = int(count * (1 - memory) * np.sqrt(3 * _BIAS / memory) / np.pi)
     draws = min(max(draws, _FEWEST_DRAWS), count - 1)
-    waves = np.cos(np.pi * np.outer(np.arange(count) + 0.5, np.arange(1, draws + 1)) / count)
-    return scores @ waves * np.sqrt(2 / draws)
+    frequencies = np.pi * np.arange(1, draws + 1) / count
+    usual = np.clip(lagged.mean(), 0, 0.95)
+    missed = np.mean(2 * usual * (1 - np.cos(frequencies)) / (1 - usual) ** 2)
+    return scores @ np.cos(np.outer(np.arange(count) + 0.5, frequencies)) * np.sqrt(2 * (1 + min(missed, 1)) / draws)

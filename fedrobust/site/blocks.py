@@ -15,7 +15,7 @@ from fedrobust.tables.rows import Rows
 
 FOLDS = 5
 MAX_BLOCKS = 1020  # more are merged, which loses nothing that 256 replicates could show
-_TIME_PIECES = 20  # dealt into the folds in turn; long, so that no fold can be told from its neighbours' drift
+_TREND_PIECES = 100  # of time, dealt into the folds in turn, where time is an input
 _CHUNK = 1 << 16
 
 
@@ -80,7 +80,8 @@ def _blocks_and_folds(study: Study, rows: Rows, hashes: np.ndarray) -> tuple[Int
     if study.period and rows.time is not None:
         fine = _cut(rows.time, rows.time.min(), rows.time.max(), 4096)
         counts = np.bincount(fine)
-        pieces = 5 * _TIME_PIECES if study.time in study.inputs else _TIME_PIECES  # a trend cannot bridge long gaps
+        # A fold is one long stretch, so that its neighbours give away little of it; but no trend could bridge that.
+        pieces = _TREND_PIECES if study.time in study.inputs else FOLDS
         piece = (np.cumsum(counts) - counts) * pieces // len(rows)
         return _cut(rows.time, *study.period, REPLICATES), (piece % FOLDS).astype(np.int16)[fine]
     if rows.person is not None:

@@ -14,7 +14,7 @@ from fedrobust.site.fit import TIED_NOISE, LocalFit, fit_site
 from fedrobust.tables.rows import Rows
 
 _LEAST_VARIANCE = (1 / 200) ** 2  # no site counts as more precise than this, in shares of the outcome's range
-MIX = 0.5
+_LUCK = 4
 
 
 def measure(study: Study, rows: Rows, seed: bytes, site: str = "") -> Evidence:
@@ -28,8 +28,8 @@ def sums(study: Study, rows: Rows, rng: np.random.Generator, site: str = "") -> 
     basis = basis_for(study)
     arranged = arrange(study, basis, rows)
     fit = fit_site(basis, arranged)
-    # Residuals of the fit understate the noise, and left-out ones overstate it.
-    score = fit.loss.score(fit.solution.residual + MIX * fit.left_out_shifts())
+    # The fit's own residuals would understate the noise.
+    score = fit.loss.score(fit.solution.residual + fit.left_out_shifts())
     if fit.tied > 0.5:
         score += TIED_NOISE * rng.standard_normal(len(score))
     noise, squares = fit.design.sums(score, arranged.run_starts), float(score @ score)
@@ -51,7 +51,11 @@ def sums(study: Study, rows: Rows, rng: np.random.Generator, site: str = "") -> 
         bias /= np.sqrt(REPLICATES) if study.shares_clock else 1
         parts = {"fit": len(rows) * fit.coefficients, "replicates": len(rows) * (fit.gain @ replicates + bias)}
     else:
-        weight = 1.0 if study.model.weights == "rows" else _precision(fit, squares / len(rows), freedom + 1)
+        weight = 1.0
+        if study.model.weights == "precision":
+            weight = _precision(fit, squares / len(rows), freedom + 1)
+            # A site whose residuals are small by luck gets more weight and shows less noise. This makes up for both.
+            replicates *= np.sqrt(1 + _LUCK / (freedom + (2 * freedom if study.shares_clock else 1)))
         parts = {name: weight * part for name, part in _equations(basis, fit, replicates).items()}
         parts["comparison"], totals = comparison(basis, fit, noise, freedom)
     if study.model.site_curves:
