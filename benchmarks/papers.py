@@ -1,0 +1,38 @@
+"""What the scripts for the two papers share."""
+
+import argparse
+from pathlib import Path
+
+from benchmarks.scenarios import federate
+from fedrobust import Policy
+
+NO_PROTECTIONS = Policy(min_people=1, min_neighbours=1)  # the papers' machines use every row, and add no noise
+
+
+def fit(study, sites):
+    return federate(study, sites, NO_PROTECTIONS)
+
+
+def options(description):
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--quick", action="store_true", help="small sizes and few repetitions")
+    parser.add_argument("--out", type=Path, default=Path("paper-figures"), metavar="DIR", help="where figures go")
+    return parser
+
+
+def count(text):
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("must be at least 1")
+    return int(text)
+
+
+def print_table(title, columns, lines):
+    """In Markdown. `lines` maps a label to a value for each column."""
+    print(f"\n| {title} | {' | '.join(map(str, columns))} |\n|{' --- |' * (len(columns) + 1)}")
+    for label, values in lines.items():
+        print(f"| {label} | {' | '.join(f'{value:.3g}' for value in values)} |", flush=True)
+
+
+def save(folder, name, svg):
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / f"{name}.svg").write_text(svg, encoding="utf-8")
