@@ -216,4 +216,4 @@ def _ask(question: str) -> None:
             return
     except typer.Abort:
         pass
-    raise InputError("not approved; nothing will be sent for this study")
+    raise InputError("not approved; nothing has changed")

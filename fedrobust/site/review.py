@@ -30,7 +30,8 @@ def describe_reading(study: Study, rows: Rows) -> Iterator[str]:
         column = study.columns[name]
         if column.levels:
             counts = np.bincount(values.astype(int), minlength=len(column.levels))
-            yield f"  {name}: " + ", ".join(f"{n:,} of {level}" for level, n in zip(column.levels, counts, strict=True))
+            shares = (f"{level!r} in {count:,} rows" for level, count in zip(column.levels, counts, strict=True))
+            yield f"  {name}: {', '.join(shares)}"
         else:
             low, median, high = np.quantile(values, [0.25, 0.5, 0.75])
             yield f"  {name}: median {median:.4g} {column.unit}".rstrip() + f", middle half {low:.4g} to {high:.4g}"
@@ -44,8 +45,8 @@ def describe_release(study: Study, screened: Rows, policy: Policy) -> Iterator[s
     yield f"  The fit uses {_size(study, screened)}"
     yield "What would be sent"
     yield from (f"  {sentence}" for sentence in disclosures(study))
-    yield f"  It is sent once, about {max_file_bytes(study) / 1000:,.0f} kB, and masked: the coordinator can read only"
-    yield "  the sum over all sites. No row, id or error text is sent."
+    yield f"  It is sent once, about {max_file_bytes(study) / 1000:,.0f} kB in all."
+    yield "  It is masked, so the coordinator can read only the sum over all sites. No row, id or error text is sent."
     if found := risks(study, screened, policy):
         yield "Risks"
         yield from (f"  {sentence}" for sentence in found)
@@ -61,11 +62,10 @@ def describe_history(study: Study, entries: Sequence[Entry]) -> Iterator[str]:
         if entry.study.hash == study.hash:
             yield "    This very study. That release is repeated; nothing new is sent."
         elif changed := changed_sites(entry.study, study):
-            yield f"    Since then: {', '.join(sorted(changed.values()))}. Where two studies overlap, the"
-            yield "    difference of their sums describes those sites."
+            yield f"    Since then: {', '.join(sorted(changed.values()))}."
+            yield "    Where two studies overlap, the difference of their sums describes those sites."
         elif same_analysis(entry.study, study):
-            yield "    The same analysis. The difference of the two sums shows what has changed in the data,"
-            yield "    even if that is one person's rows."
+            yield "    The same analysis. Two sums show what changed in the data, even if that is one person's rows."
 
 
 def describe_peers(roster: Roster, site: str) -> Iterator[str]:
@@ -73,8 +73,8 @@ def describe_peers(roster: Roster, site: str) -> Iterator[str]:
     width = max(map(len, roster.names))
     for name, keys in roster.keys.items():
         yield f"  {name:{width}}  {keys.fingerprint}" + ("  (this site)" if name == site else "")
-    yield "  Whoever holds the other sites' keys can unmask this one. Confirm each fingerprint with that"
-    yield "  site's operator, not through the coordinator."
+    yield "  Whoever holds the other sites' keys can unmask this one."
+    yield "  Confirm each fingerprint with that site's operator, not through the coordinator."
 
 
 def _size(study: Study, rows: Rows) -> str:

@@ -113,3 +113,11 @@ def test_processes_that_share_a_folder_give_one_release(deployment, study, tmp_p
     stored = deployment.sites["north"].ledger.release(study.hash).to_bytes()
     assert [file.read_bytes() for file in files] == [stored, stored]
     deployment.check_model(study)
+
+
+def test_the_superlink_stops_tidily_in_mid_run(deployment, study):
+    run = stalled_upload(deployment, study)
+    deployment.superlink.popen.terminate()
+    deployment.superlink.finish()
+    run.finish(status=1)
+    assert deployment.server.services() is None

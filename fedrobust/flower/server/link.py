@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import secrets
+import signal
 import socket
 import ssl
 from collections.abc import Iterator
@@ -26,7 +27,7 @@ _log = logging.getLogger(__name__)
 def serve(folder: ServerFolder, address: Address) -> None:
     """Runs until interrupted."""
     if control.connect(folder):
-        raise InputError(f"the services of {folder.path} are up already")
+        raise InputError(f"`fedrobust server up` is already running on {folder.path}")
     superlink, secret = _superlink(), secrets.token_urlsafe()
     public, private = _Server(FleetGate(superlink), _tls(folder)), _Server(ControlGate(superlink, secret), None)
     with _listen(address) as outer, _listen(Address(control.LOOPBACK, 0)) as inner:
@@ -37,6 +38,11 @@ def serve(folder: ServerFolder, address: Address) -> None:
         async def serve_both() -> None:
             await asyncio.gather(public.serve([outer]), private.serve([inner]))
 
+        def stop(*_: object) -> None:
+            public.should_exit = private.should_exit = True
+
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, stop)
         try:
             asyncio.run(serve_both())
         finally:
@@ -74,7 +80,13 @@ def _listen(address: Address) -> socket.socket:
 class _Server(uvicorn.Server):
     def __init__(self, app: ASGIApp, tls: ssl.SSLContext | None) -> None:
         config = uvicorn.Config(
-            app, lifespan="off", ws="none", log_level="error", proxy_headers=False, timeout_keep_alive=30
+            app,
+            lifespan="off",
+            ws="none",
+            log_level="error",
+            proxy_headers=False,
+            timeout_keep_alive=30,
+            timeout_graceful_shutdown=3,
         )
         config.load()
         config.ssl = tls
@@ -82,5 +94,5 @@ class _Server(uvicorn.Server):
 
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """Leaves signals to the process, which stops both servers at once."""
+        """Each server would take the signals from the other; `serve` stops both."""
         yield

@@ -57,7 +57,7 @@ def exchange(roster: Roster, folder: ServerFolder, patience: Patience, progress:
 def flower_run(folder: ServerFolder, roster: Roster, bundle: dict[str, bytes]) -> Iterator[Grid]:
     """Admits the roster's nodes and opens a run. Closing it clears its messages from the SuperLink."""
     if (http := control.connect(folder)) is None:
-        raise InputError(f"the services of {folder.path} are not up; start them with `fedrobust server up`")
+        raise InputError(f"the services are not up; start them with `fedrobust server up {folder.path}`")
     try:
         with closing(http):
             api = _api(ControlHttpClient, http)
@@ -72,8 +72,8 @@ def flower_run(folder: ServerFolder, roster: Roster, bundle: dict[str, bytes]) -
                     api.StopRun(control_pb2.StopRunRequest(run_id=grid.run.run_id))
     except httpx.HTTPError as error:
         raise ConnectionError(
-            f"no result: lost the services of {folder.path} ({error}). "
-            "Run the same command once `fedrobust server up` is running again"
+            f"no result: lost the services ({error}). "
+            f"Run the same command once `fedrobust server up {folder.path}` is running again"
         ) from error
 
 
