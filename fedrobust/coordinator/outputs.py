@@ -9,12 +9,14 @@ from contextlib import ExitStack, contextmanager
 from os import PathLike
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from fedrobust.coordinator.curves import Curve
 from fedrobust.coordinator.model import Model
 from fedrobust.coordinator.report.page import render_report
-from fedrobust.coordinator.summary import References, Results, summarise
+from fedrobust.coordinator.report.results import References, Results
+from fedrobust.coordinator.summary import summarise
 from fedrobust.public.errors import InputError
 from fedrobust.public.storage import write_whole
 from fedrobust.public.study import Study
@@ -24,7 +26,7 @@ REPORT = "report.html"
 _SUMMARY = "summary.json"
 _ALWAYS = ("model.json", _SUMMARY, "curves.csv", REPORT)
 _SOMETIMES = re.compile(r"site_curves\.csv|figures/[a-z0-9-]+\.svg")
-_VALUES = ("fit", "lower", "upper", "simultaneous_lower", "simultaneous_upper")
+_BANDS = ("lower", "upper", "simultaneous_lower", "simultaneous_upper")
 
 
 def write_results(model: Model, out: str | PathLike[str], references: References | None = None) -> Results:
@@ -33,10 +35,10 @@ def write_results(model: Model, out: str | PathLike[str], references: References
     `references` maps a label to a term's name to values on that term's grid. They are drawn beside the curve, and if
     one is labelled "truth", the others are measured against it.
     """
-    folder, results = Path(out), Results.of(model, references or {})
+    folder, results = Path(out), Results.of(model, references)
     page, figures = render_report(results)
     files = {"model.json": model.to_json().encode(), REPORT: page.encode()}
-    files["curves.csv"] = _csv(_curve_table(model.study, term.curve) for term in results.terms)
+    files["curves.csv"] = _csv(_curve_table(results, term.curve) for term in results.terms)
     if model.site_estimates:
         files["site_curves.csv"] = _csv(_site_tables(results))
     files |= {f"figures/{name}": drawing.encode() for name, drawing in figures.items()}
@@ -100,12 +102,13 @@ def _site_tables(results: Results) -> Iterator[pl.DataFrame]:
     study = results.model.study
     for term in results.terms:
         for site, curve in term.site_curves.items():
-            table = _curve_table(study, curve).drop(_own_name(study, "few_people"))
+            table = _curve_table(results, curve).drop(_own_name(study, "few_people"))
             yield table.insert_column(0, pl.lit(site).alias(_own_name(study, "site")))
 
 
-def _curve_table(study: Study, curve: Curve) -> pl.DataFrame:
+def _curve_table(results: Results, curve: Curve) -> pl.DataFrame:
     """Every term's table has every input's column, so that the tables stack."""
+    study, blank = results.model.study, np.full(len(curve.fit), np.nan)
     columns = [pl.Series("term", [curve.term] * len(curve.fit))]
     for name in study.inputs:
         levels = study.columns[name].levels
@@ -115,7 +118,9 @@ def _curve_table(study: Study, curve: Curve) -> pl.DataFrame:
             columns.append(pl.Series(name, [levels[round(at)] for at in curve.inputs[name]]))
         else:
             columns.append(pl.Series(name, [float(f"{value:.15g}") for value in curve.inputs[name]]))
-    columns += [pl.Series(_own_name(study, name), getattr(curve, name)) for name in _VALUES]
+    columns.append(pl.Series("fit", curve.fit))
+    for name in _BANDS:
+        columns.append(pl.Series(_own_name(study, name), getattr(curve, name) if results.inference else blank))
     few = pl.Series(_own_name(study, "few_people"), curve.sparse)
     return pl.DataFrame([*columns, few.clear(len(few)) if curve.support is None else few])
 

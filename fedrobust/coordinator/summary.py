@@ -1,64 +1,53 @@
-"""The numbers that every output shows, worked out once, and summary.json."""
+"""summary.json: the results for a program to read."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
-from fedrobust.coordinator.curves import Curve
-from fedrobust.coordinator.model import Model
-from fedrobust.public.arrays import Floats
+from fedrobust.coordinator.model import TermResult
+from fedrobust.coordinator.report import findings
+from fedrobust.coordinator.report.methods import versions
+from fedrobust.coordinator.report.results import Results, TermResults
 
 FORMAT = 1
-References = Mapping[str, Mapping[str, Floats]]
-
-
-@dataclass(frozen=True)
-class TermSummary:
-    curve: Curve
-    site_curves: dict[str, Curve]
-    references: dict[str, Floats]
-    p_value: float | None
-    p_value_linear: float | None
-
-
-@dataclass(frozen=True)
-class Results:
-    model: Model
-    terms: tuple[TermSummary, ...]
-
-    @classmethod
-    def of(cls, model: Model, references: References) -> Self:
-        terms = (
-            TermSummary(
-                model.curve(name),
-                {site: model.curve(name, site) for site in model.site_estimates},
-                {label: curves[name] for label, curves in references.items() if name in curves},
-                model.test_effect(name),
-                model.test_linear(name),
-            )
-            for name in (term.name for term in model.basis.terms)
-        )
-        return cls(model, tuple(terms))
 
 
 def summarise(results: Results) -> dict[str, Any]:
-    model = results.model
+    model, study = results.model, results.model.study
     return {
         "format": FORMAT,
-        "study_hash": model.study.hash,
+        "title": study.title,
+        "outcome": study.outcome,
+        "study_hash": study.hash,
         "sites": len(model.sites),
         "rows": model.rows,
         "people": model.people,
         "site_names": model.sites,
-        "sites_agree_p_value": model.agreement_p_value,
-        "terms": [
-            {
-                "name": term.curve.term,
-                "p_value": term.p_value,
-                "p_value_linear": term.p_value_linear,
-                "length_scales": tuned.length_scales,
-                "penalty": tuned.penalty,
-            }
-            for term, tuned in zip(results.terms, model.terms, strict=True)
-        ],
+        "sites_left_out": model.sites_left_out,
+        "rows_left_out": model.rows_left_out,
+        "share_left_out": results.share_left_out,
+        "tied_rows": model.tied_rows,
+        "effective_sample_size": model.effective_rows if results.inference else None,
+        "degrees_of_freedom": model.estimate.freedom,
+        "sites_agree_p_value": results.agreement_p_value,
+        "terms": [_term(results, *pair) for pair in zip(results.terms, model.terms, strict=True)],
+        "notes": [*findings.cautions(results), " ".join(findings.agreement(results)), findings.centre(study)],
+        "versions": versions(),
     }
+
+
+def _term(results: Results, term: TermResults, tuned: TermResult) -> dict[str, Any]:
+    smooth = [name for name, column in term.grid.columns.items() if column.smooth]
+    errors = results.errors.get(term.name)
+    return {
+        "name": term.name,
+        "inputs": [*term.curve.inputs],
+        "p_value": term.p_value,
+        "p_value_linear": term.p_value_linear,
+        "length_scales": dict(zip(smooth, tuned.length_scales, strict=True)) if tuned.length_scales else None,
+        "penalty": tuned.penalty,
+        "effective_parameters": tuned.parameters,
+        "contrasts": [
+            {"at": own.held | {own.input: value}, "against": own.held | {own.input: own.against}} | vars(interval)
+            for own in term.comparisons
+            for value, interval in own.differences.items()
+        ],
+    } | ({"errors_against_truth": errors} if errors else {})

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fedrobust.coordinator.report.frame import COLOURS, Frame, Key
+from fedrobust.coordinator.report.frame import COLOURS, FEW_COLOUR, Frame, Key
 from fedrobust.coordinator.report.render import render
 from fedrobust.coordinator.report.scales import Scale, exact
 from fedrobust.public.arrays import Floats
@@ -71,7 +71,7 @@ def line_chart(
         shades = 1 - np.cumprod([1 - band.opacity for band in line.bands])  # inner bands lie on outer ones
         keys += [Key(band.label, colour, round(shade, 2)) for band, shade in zip(line.bands, shades, strict=True)]
     if support and np.any(support.few):
-        keys.append(Key(support.few_label, "#777", 0.25))
+        keys.append(Key(support.few_label, FEW_COLOUR, 1))
 
     heights = [part for line in series for part in (line.y, *(e for b in line.bands for e in (b.lower, b.upper)))]
     heights = [y_range or _joined(heights)]

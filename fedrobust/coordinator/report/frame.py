@@ -10,6 +10,7 @@ from fedrobust.coordinator.report.scales import Scale
 
 # Okabe and Ito's colours, which people with colour blindness can tell apart, and a grey in place of their yellow.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#777777")
+FEW_COLOUR = "#dedede"
 WIDTH = 500
 _LETTER = 7.2  # about the width of one letter
 _LINE = 19

@@ -1,0 +1,41 @@
+"""What the report says was disclosed, and under which protections."""
+
+from dataclasses import dataclass
+
+from fedrobust.coordinator.model import Model
+from fedrobust.public.evidence import disclosures
+
+
+@dataclass(frozen=True)
+class Disclosure:
+    setting: str
+    released: list[str]
+    protections: list[str]
+
+
+def disclosure(model: Model) -> Disclosure:
+    study, subjects = model.study, "people" if model.study.person else "rows"
+    if set(model.sites) == set(study.sites):
+        setting = (
+            "Run across its sites, this study has each send one release and no rows. "
+            "(A simulation of it on one machine has none of the protections between sites.)"
+        )
+        protections = [
+            "A site answers only a study that its operator has approved, and gives each study only one answer.",
+            "Each release is masked, and the masks cancel only in the sum, so the coordinator reads the sum over all "
+            "sites. This fails if all of a site's masking partners side with the coordinator.",
+        ]
+    else:
+        setting = (
+            "This was a simulation: one machine read every site's rows, so nothing was hidden from whoever ran it."
+        )
+        protections = ["Approval and masks protect sites only in a real deployment; here they protected nobody."]
+        if study.model.site_curves:  # the size of a release then depends on the roster
+            study = study.replace(sites=dict.fromkeys(model.sites, ""))
+    protections += [
+        f"Under its own policy, a site with too few {subjects} sends nothing, and a row is left out if too few "
+        f"{subjects} lie near it in any input.",
+        "Masks and these rules are no formal guarantee of privacy. The sums, the model and this report are computed "
+        "from real rows, and someone who already holds a person's data may be able to tell that it was used.",
+    ]
+    return Disclosure(setting, disclosures(study), protections)

@@ -1,0 +1,126 @@
+"""What the results say, in plain sentences. They speak of association, never of cause."""
+
+from fedrobust.coordinator.report import wording
+from fedrobust.coordinator.report.comparisons import Comparisons
+from fedrobust.coordinator.report.results import SIGNIFICANT, Results, TermResults
+from fedrobust.coordinator.report.wording import counted, listed, p_phrase, with_unit
+from fedrobust.public.study import Study
+
+
+def size(results: Results) -> str:
+    model = results.model
+    people = f" from {counted(model.people, 'person', 'people')}" if model.study.person else ""
+    return f"{counted(model.rows, 'row')}{people} at {counted(len(model.sites), 'site')}"
+
+
+def finding(results: Results, term: TermResults) -> list[str]:
+    """The verdict, and then its details."""
+    study, inputs = results.model.study, listed([*term.curve.inputs])
+    inputs += " together" if len(term.curve.inputs) > 1 else ""
+    if not term.varies:
+        return [f"Nothing can be said about {inputs}.", "The data do not vary in it, once the other inputs are known."]
+    if term.p_value is None:
+        return [f"No finding is offered for {inputs}.", f"Most values of {study.outcome} are the same."]
+    clear = term.p_value < SIGNIFICANT
+    verdict = (
+        f"{study.outcome} is associated with" if clear else f"The data do not show that {study.outcome} varies with"
+    )
+    sentences = [f"{verdict} {inputs} ({p_phrase(term.p_value)})."]
+    sentences += [_contrast(study, comparisons) for comparisons in term.comparisons]
+    if not term.comparisons:
+        sentences.append(f"No two round values have enough {wording.subjects(study)} near them to quote a difference.")
+    if not clear:
+        sentences.append("This does not show that there is no association: anything within the bands remains possible.")
+    elif (p_linear := term.p_value_linear) is not None:
+        shape = "is not straight" if p_linear < SIGNIFICANT else "may be straight: the data do not show a bend"
+        sentences.append(f"The relation {shape} ({p_phrase(p_linear)}).")
+    return sentences
+
+
+def _contrast(study: Study, comparisons: Comparisons) -> str:
+    parts = []
+    for value in comparisons.headline:
+        interval = comparisons.differences[value]
+        sign, direction = (1, "higher") if interval.estimate >= 0 else (-1, "lower")
+        gap = with_unit(study, study.outcome, wording.amount(interval, abs(interval.estimate)))
+        place = wording.settings(study, {comparisons.input: value})
+        parts.append(f"{gap} {direction} at {place} (95% interval {wording.limits(interval, sign)})")
+    held = f", with {wording.settings(study, comparisons.held)} throughout" if comparisons.held else ""
+    against = wording.settings(study, {comparisons.input: comparisons.against})
+    return f"Compared with {against}{held}, {study.outcome} is estimated to be {listed(parts)}."
+
+
+def agreement(results: Results) -> list[str]:
+    """The verdict, and then what it means for the pooled curves."""
+    model, p_value = results.model, results.agreement_p_value
+    settings = model.study.model
+    if p_value is None:
+        if len(model.sites) == 1:
+            reason = "There is only one site."
+        elif settings.aggregation == "mean":
+            reason = 'With aggregation = "mean", sites do not send what the test needs.'
+        else:
+            reason = "Fewer than two sites have enough independent, varying data to be compared."
+        return ["Whether sites agree was not tested.", reason]
+    aside = ", apart from each site's own level" if settings.site_intercepts else ""
+    if p_value >= SIGNIFICANT:
+        return [
+            f"The data do not show that the sites' curves differ{aside} ({p_phrase(p_value)}).",
+            "The test compares broad shapes. It can miss a small difference, or one at a small site.",
+        ]
+    weight = "rows" if settings.weights == "rows" else "rows and less noise"
+    remedy = (
+        "Each site already has its own level, so the difference is in the shape."
+        if settings.site_intercepts
+        else "If sites differ mainly in their overall level, site_intercepts = true under [model] may help."
+    )
+    return [
+        f"The sites do not share one curve{aside} ({p_phrase(p_value)}).",
+        f"Each pooled curve is then a weighted average, leaning at every point towards the sites with more {weight} "
+        "there. It may describe no single site, and part of its shape may come from differences between sites.",
+        "The bands are for this average over these sites; they do not say what another site would find.",
+        "The test does not say how large the difference is: with much data, a small one is enough.",
+        remedy,
+    ]
+
+
+def cautions(results: Results) -> list[str]:
+    """What a reader must know before trusting any number."""
+    model, study = results.model, results.model.study
+    notes = []
+    if model.tied_rows:
+        cause = "A sensor may be stuck, a default value may have been filled in, or the outcome may hardly vary."
+        notes.append(
+            f"{counted(model.tied_rows, 'row')} ({wording.percent(model.tied_rows / model.rows)}) come from sites "
+            f"where most values of {study.outcome} are the same. {cause} Have each site check its data."
+            if results.inference
+            else f"At every site, most values of {study.outcome} are the same. {cause} The noise cannot be measured "
+            "from such data, so no p-value, interval or band is given."
+        )
+    for term in results.terms:
+        if not term.varies:
+            notes.append(
+                f"The data do not vary in {term.name}, once the other inputs are known. It has no test, and its "
+                "curve is not evidence of anything."
+            )
+    if thin := [term.name for term in results.terms if term.varies and term.curve.sparse.all()]:
+        notes.append(f"Few {wording.subjects(study)} lie near any one value of {listed(thin)}; read with care.")
+    if model.sites_left_out:
+        notes.append(f"The results do not cover every site. Left out: {listed([*model.sites_left_out], 10)}.")
+    if study.model.aggregation == "mean":
+        notes.append(
+            'With aggregation = "mean", the curves are averages of the sites\' own curves. That is sound only for a '
+            "few large sites with similar data: where one site has no data, its guess still counts. Nor is it known "
+            "where the data lie, so thinly supported stretches are not marked."
+        )
+    return notes
+
+
+def centre(study: Study) -> str:
+    """What kind of average the curves are."""
+    if study.model.loss == "squared":
+        return f"The curves are least-squares fits of the mean of {study.outcome}, which a few wild readings can move."
+    return (
+        f"The curves follow a robust centre of {study.outcome}, which wild readings hardly move. "
+        "Where the scatter is skewed, this is not the mean: with a long upper tail it lies below the mean."
+    )
