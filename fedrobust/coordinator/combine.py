@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fedrobust.coordinator import curves, hypotheses
+from fedrobust.coordinator.drift import without_drift
 from fedrobust.coordinator.equations import Equations, Smoother
 from fedrobust.coordinator.estimate import Estimate
 from fedrobust.coordinator.model import Model, TermResult
@@ -17,7 +18,7 @@ from fedrobust.public.terms import square_root
 from fedrobust.public.threads import serial_blas
 
 _UNKNOWN_SPREAD = 0.25  # of a line or level that no data bear on, as a share of the outcome's range
-UNDERSMOOTH = 10.0  # other terms get this much less penalty in a test, so that their bias is not taken for an effect
+_UNDERSMOOTH = 10.0  # other terms get this much less penalty in a test, so that their bias is not taken for an effect
 
 
 def combine(study: Study, total: Evidence, sites: Sequence[str]) -> Model:
@@ -29,7 +30,7 @@ def model_from(study: Study, sums: Sums, sites: Sequence[str]) -> Model:
     basis, equations, totals = basis_for(study), Equations.of(study, sums), sums.totals
     information, weighted = equations.information, study.model.aggregation == "weighted"
     if weighted:
-        choices = tune(basis, equations)
+        choices = without_drift(basis, equations, tune(basis, equations))
         smoother = Smoother(equations, basis.free, [choice.root for choice in choices])
         coefficients = smoother(equations.fit)
         errors = _errors(basis, equations, choices, coefficients)
@@ -43,13 +44,14 @@ def model_from(study: Study, sums: Sums, sites: Sequence[str]) -> Model:
     people = totals["people"] if study.person else effective_rows
     terms = []
     for i, term in enumerate(basis.terms):
-        others = [c.wider_root * np.sqrt(UNDERSMOOTH) for j, c in enumerate(choices) if j != i] if weighted else []
+        others = [c.wider_root * np.sqrt(_UNDERSMOOTH) for j, c in enumerate(choices) if j != i] if weighted else []
         curved = weighted and not term.straight.all()
         terms.append(
             TermResult(
                 length_scales=choices[i].lengths if curved and term.kernel.has_length else None,
                 penalty=choices[i].penalty if curved else None,
                 parameters=flexibility[term.features].sum() if weighted else None,
+                straightened=weighted and choices[i].straightened,
                 contrasts=hypotheses.contrasts(basis, equations, term, others),
                 support=curves.support(term, information, people) if weighted else None,
             )

@@ -19,15 +19,19 @@ class Equations:
     information: Floats
     fit: Floats
     noise: Floats
+    rows: float
     weight: float  # of all rows; a penalty per row is multiplied by it
     freedom: float  # degrees of freedom of the noise's covariance
     row_ratio: float  # if rows were independent and alike, the noise's covariance would be this times H
+    eras: list[tuple[Floats, Floats]]  # H and fit for each part of the period that has data
 
     @staticmethod
     def of(study: Study, sums: Sums) -> "Equations":
         basis, weight = basis_for(study), sums.totals["weight"]
-        information = sums.parts.get("probes", weight * np.eye(basis.size))
-        fit, noise = sums.parts["fit"], sums.parts["replicates"]
+        fits, noise = sums.parts["fit"], sums.parts["replicates"]
+        probes = np.split(sums.parts.get("probes", weight * np.eye(basis.size)), fits.shape[1], axis=1)
+        information, fit = np.sum(probes, axis=0), fits.sum(axis=1, keepdims=True)
+        eras = [era for era in zip(probes, fits.T, strict=True) if era[0][0, 0] > 1e-9 * information[0, 0]]
         if study.model.site_intercepts:
             # Sites took their equations about their own means; this puts them about the means of all.
             means = information[0, :, None] / information[0, 0] * (np.arange(basis.size) > 0)[:, None]
@@ -40,9 +44,8 @@ class Equations:
         else:
             blocks = max(weight**2 / sums.totals["block_squares"] - 1, 1)
             noise, freedom = noise / np.sqrt(REPLICATES), 1 / (1 / blocks + 1 / REPLICATES)
-        return Equations(
-            information, fit[:, 0], noise, weight, freedom, sums.totals["score_squares"] / information[0, 0]
-        )
+        row_ratio = sums.totals["score_squares"] / information[0, 0]
+        return Equations(information, fit[:, 0], noise, sums.totals["rows"], weight, freedom, row_ratio, eras)
 
 
 class Smoother:

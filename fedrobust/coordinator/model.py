@@ -35,6 +35,7 @@ class TermResult:
     length_scales: tuple[float, ...] | None  # one per smooth input, as shares of the ranges
     penalty: float | None
     parameters: float | None  # effective degrees of freedom
+    straightened: bool  # tuning found bends, but they did not hold from one era to the next
     contrasts: Contrasts
     support: Stored | None
 

@@ -12,9 +12,9 @@ from fedrobust.public.terms import Lengths, TermBasis
 _STRETCHES = (8.0, 5.6, 4.0, 2.8, 2.0, 1.4, 1.0)
 _PENALTIES = np.logspace(2, -11, 66)  # relative to the information in the whole prior
 _SWEEPS = 3
-CAUTION = 1.5  # plain Cp now and then picks a far too wiggly curve
-EXTRA = 0.5
-ELSEWHERE = 0.01
+_CAUTION = 1.5  # plain Cp now and then picks a far too wiggly curve
+_EXTRA = 0.5  # effective parameters that the bands allow beyond the tuned ones
+_ELSEWHERE = 0.01  # the share of future rows taken to fall anywhere in the ranges
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class Choice:
     root: Floats  # of the term's prior, divided by the square root of the whole penalty
     wider_root: Floats  # of a slightly more flexible prior that the data could not rule out; for the bands
     noise_ratio: float  # noise variance over information, in this term's directions
+    straightened: bool = False  # its bends were put down to drift
 
 
 def tune(basis: Basis, equations: Equations) -> list[Choice]:
@@ -75,7 +76,7 @@ class _TermTuner:
             lengths = min(((*lengths[:i], option[i], *lengths[i + 1 :]) for option in options), key=risk)
         path = self.paths[lengths]
         best = int(path.risks.argmin())
-        wider = min(int(np.searchsorted(path.parameters, path.parameters[best] + EXTRA)), len(path.penalties) - 1)
+        wider = min(int(np.searchsorted(path.parameters, path.parameters[best] + _EXTRA)), len(path.penalties) - 1)
         root, wider_root = (path.root / np.sqrt(path.penalties[k]) for k in (best, wider))
         return Choice(lengths, path.penalties[best] / self.equations.weight, root, wider_root, path.noise_ratios[wider])
 
@@ -94,9 +95,9 @@ class _TermTuner:
             np.sum((turn.T @ self.noise) ** 2, axis=1), self.equations.row_ratio * np.diag(overlap) / 2
         )
         fits, optimism = gain * (self.fit @ turn), gain @ variances
-        risks = np.sum(fits * (fits @ overlap - 2 * self.unexplained @ turn), axis=1) + 2 * CAUTION * optimism
+        risks = np.sum(fits * (fits @ overlap - 2 * self.unexplained @ turn), axis=1) + 2 * _CAUTION * optimism
         # Cp sees only where the data are. Features are orthonormal over the ranges, so this is the variance elsewhere.
-        risks += ELSEWHERE * self.equations.information[0, 0] * gain**2 @ (variances * np.sum(turn**2, axis=0))
+        risks += _ELSEWHERE * self.equations.information[0, 0] * gain**2 @ (variances * np.sum(turn**2, axis=0))
         ratios = optimism / (gain @ np.diag(overlap) + 1e-300)
         self.paths[lengths] = _Path(lengths, root, penalties, risks, gain @ values, ratios)
         return self.paths[lengths]

@@ -11,8 +11,10 @@ from fedrobust.public.errors import InputError
 from fedrobust.public.study import Study
 
 REPLICATES = 256  # also the number of stretches that a study's period is cut into
+ERAS = 8  # of the period; each is a whole number of stretches
 CURVE_DRAWS = 31  # of the error in a site's own curve
 COMPARISON_SCALE = 1e-4  # keeps a precise site's comparison inside the fixed-point range
+_MOST_FEATURES_FOR_ERAS = 500
 
 _TOTALS = {
     "rows": "rows used",
@@ -51,12 +53,21 @@ class Sums:
         return Sums(dict(zip(counts, parts, strict=True)), dict(totals))
 
 
+def eras(study: Study) -> int:
+    """Into how many parts of the period the fit and probes are split, so that tuning can tell drift from signal."""
+    settings = study.model
+    tuned = settings.aggregation == "weighted" and not settings.penalty and not settings.site_intercepts
+    # An era costs as many probes again, which is too much for the largest studies.
+    affordable = basis_for(study).size <= _MOST_FEATURES_FOR_ERAS
+    return ERAS if study.shares_clock and study.time not in study.inputs and tuned and affordable else 1
+
+
 def functions(study: Study) -> dict[str, int]:
     """The groups of functions in a release, and how many each has."""
     basis, weighted = basis_for(study), study.model.aggregation == "weighted"
     counts = {
-        "fit": 1,
-        "probes": basis.size * weighted,
+        "fit": eras(study),
+        "probes": eras(study) * basis.size * weighted,
         "replicates": REPLICATES,
         "comparison": (1 + len(basis.coarse)) * weighted,
         "site_curves": (1 + CURVE_DRAWS) * len(study.sites) * study.model.site_curves,
@@ -94,6 +105,11 @@ def disclosures(study: Study) -> list[str]:
         ]
     else:
         sentences.append("One function is this site's fitted curve, times its number of rows.")
+    if eras(study) > 1:
+        sentences.append(
+            f"The curve and the probes come once for each of {ERAS} eras of the period, so that tuning can tell drift "
+            "from signal. In an era where only this site has data, masks do not hide them."
+        )
     if study.shares_clock:
         sentences.append(
             f"{REPLICATES} functions are the residual scores of {REPLICATES} public stretches of time. The coordinator "

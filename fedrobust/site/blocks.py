@@ -16,6 +16,8 @@ from fedrobust.tables.rows import Rows
 FOLDS = 5
 MAX_BLOCKS = 1020  # more are merged, which loses nothing that 256 replicates could show
 _TREND_PIECES = 100  # of time, dealt into the folds in turn, where time is an input
+# The coordinator reads stretches and eras one by one, so none may come down to a row or two.
+_FEWEST_ROWS, _FEWEST_ROWS_IN_ERA = 5, 50
 _CHUNK = 1 << 16
 
 
@@ -28,6 +30,15 @@ class Arranged:
     folds: list[slice]
     run_starts: Ints  # where each run of rows with one fold and one block begins
     run_blocks: Ints
+
+    def eras(self, count: int) -> dict[int, slice]:
+        """The rows of each of `count` equal parts of the period. Only where folds are stretches of time."""
+        sizes = np.diff(self.run_starts, append=len(self.outcome))
+        era = self.run_blocks * count // REPLICATES
+        era = _merged(np.bincount(era, sizes).astype(int), _FEWEST_ROWS_IN_ERA)[era]
+        present, first = np.unique(era, return_index=True)
+        edges = [*self.run_starts[first], len(self.outcome)]
+        return {int(i): slice(*ends) for i, ends in zip(present, itertools.pairwise(edges), strict=True)}
 
     def thinned(self, stride: int) -> tuple[Floats, Floats, list[slice]]:
         """Inputs, outcome and folds of every `stride`-th row, which keeps every large block in the sample."""
@@ -83,7 +94,8 @@ def _blocks_and_folds(study: Study, rows: Rows, hashes: np.ndarray) -> tuple[Int
         # A fold is one long stretch, so that its neighbours give away little of it; but no trend could bridge that.
         pieces = _TREND_PIECES if study.time in study.inputs else FOLDS
         piece = (np.cumsum(counts) - counts) * pieces // len(rows)
-        return _cut(rows.time, *study.period, REPLICATES), (piece % FOLDS).astype(np.int16)[fine]
+        stretch = _cut(rows.time, *study.period, REPLICATES)
+        return _merged(np.bincount(stretch), _FEWEST_ROWS)[stretch], (piece % FOLDS).astype(np.int16)[fine]
     if rows.person is not None:
         rank = np.cumsum(np.bincount(rows.person) > 0) - 1
         block = (rank % MAX_BLOCKS).astype(np.int16)[rows.person]
@@ -93,6 +105,19 @@ def _blocks_and_folds(study: Study, rows: Rows, hashes: np.ndarray) -> tuple[Int
         block = np.empty_like(deck)
         block[_sorted_order(hashes.copy())] = deck
     return block, block % FOLDS
+
+
+def _merged(sizes: Ints, fewest: int) -> Ints:
+    """For each of some consecutive groups, the one that it joins so that none has fewer than `fewest` rows."""
+    joined, first, held, last = np.zeros(len(sizes), dtype=np.int16), 0, 0, None
+    for i in np.flatnonzero(sizes):
+        first = i if held == 0 else first
+        joined[i], held = first, held + sizes[i]
+        if held >= fewest:
+            held, last = 0, first
+    if held and last is not None:
+        joined[first:] = last
+    return joined
 
 
 def _cut(time: Floats, first: float, last: float, count: int) -> Ints:

@@ -3,12 +3,12 @@
 import numpy as np
 
 from fedrobust.public.arrays import Floats
-from fedrobust.public.basis import Basis, basis_for
-from fedrobust.public.evidence import CURVE_DRAWS, REPLICATES, Evidence, Sums, check_deployable
+from fedrobust.public.basis import basis_for
+from fedrobust.public.evidence import CURVE_DRAWS, REPLICATES, Evidence, Sums, check_deployable, eras
 from fedrobust.public.memory import slow_waves
 from fedrobust.public.study import Study
 from fedrobust.public.threads import serial_blas
-from fedrobust.site.blocks import arrange
+from fedrobust.site.blocks import Arranged, arrange
 from fedrobust.site.comparison import comparison
 from fedrobust.site.fit import TIED_NOISE, LocalFit, fit_site
 from fedrobust.tables.rows import Rows
@@ -56,7 +56,7 @@ def sums(study: Study, rows: Rows, rng: np.random.Generator, site: str = "") -> 
             weight = _precision(fit, squares / len(rows), freedom + 1)
             # A site whose residuals are small by luck gets more weight and shows less noise. This makes up for both.
             replicates *= np.sqrt(1 + _LUCK / (freedom + (2 * freedom if study.shares_clock else 1)))
-        parts = {name: weight * part for name, part in _equations(basis, fit, replicates).items()}
+        parts = {name: weight * part for name, part in _equations(study, arranged, fit, replicates).items()}
         parts["comparison"], totals = comparison(basis, fit, noise, freedom)
     if study.model.site_curves:
         draws = fit.gain @ noise @ rng.standard_normal((noise.shape[1], CURVE_DRAWS))
@@ -75,14 +75,24 @@ def sums(study: Study, rows: Rows, rng: np.random.Generator, site: str = "") -> 
     return Sums(parts, totals)
 
 
-def _equations(basis: Basis, fit: LocalFit, replicates: Floats) -> dict[str, Floats]:
+def _equations(study: Study, rows: Arranged, fit: LocalFit, replicates: Floats) -> dict[str, Floats]:
     """The site's estimating equations H β = fit, and their noise."""
+    count, size = eras(study), len(replicates)
+    information, score_sums = np.zeros((count, size, size)), np.zeros((count, size))
+    if count == 1:
+        information[0], score_sums[0] = fit.information, fit.score_sum
+    for era, own in rows.eras(count).items() if count > 1 else ():
+        part = fit.design.part(own)
+        information[era], score_sums[era] = (
+            fit.slope * part.gram(),
+            part.sums(fit.loss.score(fit.solution.residual[own])),
+        )
     parts = {
-        "fit": (fit.information @ fit.coefficients + fit.score_sum)[:, None],
-        "probes": fit.information.copy(),
+        "fit": (information @ fit.coefficients + score_sums).T,
+        "probes": np.hstack(list(information)),
         "replicates": replicates.copy(),
     }
-    if basis.settings.site_intercepts:
+    if study.model.site_intercepts:
         # Every equation but the intercept's own is taken about this site's means.
         means = fit.information[1:, :1] / fit.information[0, 0]
         for part in parts.values():
