@@ -54,7 +54,7 @@ def _rows(study: Study, term: TermResults) -> Iterator[list[str]]:
     for own in term.comparisons:
         pair = " vs ".join(wording.with_unit(study, own.input, value) for value in (own.headline[0], own.against))
         comparison = f"{own.input} {pair}, {wording.settings(study, own.held)}" if own.held else pair
-        contrasts.append([comparison, wording.difference(own.differences[own.headline[0]])])
+        contrasts.append([comparison, wording.difference(own.differences[own.headline[0]], own.precision)])
     first, *others = contrasts or [["", "n/a"]]
     yield [term.name, *first, wording.p_number(term.p_value), wording.p_number(term.p_value_linear)]
     yield from (["", *other, "", ""] for other in others)

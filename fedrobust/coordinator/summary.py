@@ -45,8 +45,9 @@ def _term(results: Results, term: TermResults, tuned: TermResult) -> dict[str, A
         "length_scales": dict(zip(smooth, tuned.length_scales, strict=True)) if tuned.length_scales else None,
         "penalty": tuned.penalty,
         "effective_parameters": tuned.parameters,
+        "straightened": tuned.straightened,
         "contrasts": [
-            {"at": own.held | {own.input: value}, "against": own.held | {own.input: own.against}} | vars(interval)
+            {"at": own.held | {own.input: value}, "against": own.start} | vars(interval)
             for own in term.comparisons
             for value, interval in own.differences.items()
         ],

@@ -73,8 +73,8 @@ def line_chart(
     if support and np.any(support.few):
         keys.append(Key(support.few_label, FEW_COLOUR, 1))
 
-    heights = [part for line in series for part in (line.y, *(e for b in line.bands for e in (b.lower, b.upper)))]
-    heights = [y_range or _joined(heights)]
+    parts = [part for line in series for part in (line.y, *(e for b in line.bands for e in (b.lower, b.upper)))]
+    heights = _joined([y_range] if y_range else parts)
     ticks = Scale.around(heights, 0, 1, log=log_y, margin=0.05).ticks()
     frame = Frame.around(title, x_label, y_label, [label for _, label in ticks], keys, strip=_STRIP if support else 0)
     y = Scale.around(heights, frame.bottom, frame.top, log=log_y, margin=0.05)
@@ -99,6 +99,7 @@ def line_chart(
         lines=lines,
         marks=[(at, mark.label) for mark in marks if np.isfinite(at := float(x(mark.x)))],
         strip=support and _strip(support, x, frame),
+        few_colour=FEW_COLOUR,
     )
 
 

@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from fedrobust.coordinator.model import Model
 from fedrobust.coordinator.questions import Interval
 from fedrobust.coordinator.report.grid import Grid, Steps
 from fedrobust.coordinator.report.scales import round_values
 
 _WELL_SUPPORTED = 0.04  # of the density at the peak
+_TAIL = 0.01
 _MOST_VALUES = 7
 
 Value = float | str
@@ -22,6 +25,15 @@ class Comparisons:
     held: dict[str, Value]
     differences: dict[Value, Interval]
     headline: list[Value]  # the few for a sentence, the first being the one for a table
+
+    @property
+    def precision(self) -> float:
+        """Sets the digits of all these differences: enough to show even the narrowest interval."""
+        return 3 * min(interval.upper - interval.lower for interval in self.differences.values())
+
+    @property
+    def start(self) -> dict[str, Value]:
+        return self.held | {self.input: self.against}
 
 
 def compare(model: Model, grid: Grid) -> list[Comparisons]:
@@ -49,7 +61,10 @@ def _quotable(grid: Grid, name: str, held: Steps) -> list[Value]:
     enough = ~grid.curve.sparse[line]
     if column.levels:
         return [level for level, kept in zip(column.levels, enough, strict=True) if kept]
-    enough &= grid.density[line] >= _WELL_SUPPORTED * grid.density[line].max()
+    density = grid.density[line]
+    enough &= density >= _WELL_SUPPORTED * density.max()
+    if not column.cyclic:  # support is smoothed, and so reaches beyond the last of the data
+        enough &= np.minimum(density.cumsum(), density[::-1].cumsum()[::-1]) >= _TAIL * density.sum()
     covered, (low, high) = grid.line(name)[enough], column.ends
     if len(covered) < 2:
         return []

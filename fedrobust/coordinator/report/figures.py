@@ -48,8 +48,10 @@ class _Illustrator:
         self.results, self.term, self.grid, self.curve = results, term, term.grid, term.curve
         self.study = results.model.study
         self.outcome = wording.axis_label(self.study, self.study.outcome)
-        self.subjects = wording.subjects(self.study)
-        self.few = f"few {self.subjects}"
+        self.few = f"few {wording.subjects(self.study)}"
+        self.worth = "people's worth of data" if self.study.person else "independent rows' worth of data"
+        start = term.comparisons[0].start if term.comparisons else {}  # so that cuts show what the tables quote
+        self.centre = self.grid.centre | {name: self.grid.nearest(name, value) for name, value in start.items()}
 
     def drawings(self) -> Iterator[tuple[str, str]]:
         """Each picture, with its caption."""
@@ -62,19 +64,20 @@ class _Illustrator:
         else:
             yield from self._surfaces(*numeric[:2])
             for name in numeric:
-                limits = self._limits(self.grid.section(self.grid.centre, name))
-                yield self._curve(name, self.grid.centre, limits), f"A cut along {name}, through typical values."
+                limits = self._limits(self.grid.section(self.centre, name))
+                yield self._curve(name, self.centre, limits), f"A cut along {name}, through typical values."
         yield from self._sites(numeric[0])
 
     def _curves(self, name: str) -> Iterator[tuple[str, str]]:
         panels, remark = self._panels(name)
         lines = [self.grid.section(held, name) for held in panels]
+        limits = self._limits(np.concatenate(lines))
         if 1 < len(panels) <= len(COLOURS):
             fit, x = np.where(self.grid.supported, self.curve.fit, np.nan), self.grid.line(name)
             series = [Series(self._held(held), x, fit[line]) for held, line in zip(panels, lines, strict=True)]
-            chart = line_chart(series, x_label=wording.axis_label(self.study, name), y_label=self.outcome)
+            x_label = wording.axis_label(self.study, name)
+            chart = line_chart(series, x_label=x_label, y_label=self.outcome, y_range=limits)
             yield chart, "The levels side by side, where there are enough data."
-        limits = self._limits(np.concatenate(lines))
         for held in panels:
             place = f" for {self._held(held)}" if held else ""
             yield self._curve(name, held, limits), f"{self.study.outcome} by {name}{place}.{remark}"
@@ -96,7 +99,8 @@ class _Illustrator:
 
     def _surfaces(self, across: str, up: str) -> Iterator[tuple[str, str]]:
         panels, remark = self._panels(across, up)
-        edges = shade_edges(self.curve.fit[self.grid.supported])
+        shown = np.flatnonzero(self.grid.supported)
+        edges = shade_edges(self.curve.fit[shown] if self.results.inference else np.array(self._limits(shown)))
         for held in panels:
             cells, place = self.grid.section(held, across, up), f" for {self._held(held)}" if held else ""
             chart = heat_map(
@@ -113,7 +117,7 @@ class _Illustrator:
             yield chart, f"{self.study.outcome} by {across} and {up}{place}; darker is higher.{remark}"
 
     def _sites(self, name: str) -> Iterator[tuple[str, str]]:
-        line, x = self.grid.section(self.grid.centre, name), self.grid.line(name)
+        line, x = self.grid.section(self.centre, name), self.grid.line(name)
         for group in _in_groups([*self.term.site_curves.items()], _SITES_PER_CHART):
             series = [Series("all sites", x, self.curve.fit[line], dashed=True, colour="#000")]
             shown = [*self._limits(line)]
@@ -126,7 +130,7 @@ class _Illustrator:
                 series,
                 x_label=wording.axis_label(self.study, name),
                 y_label=self.outcome,
-                title=self._held(self.grid.centre, name),
+                title=self._held(self.centre, name),
                 y_range=(min(shown), max(shown)),
                 support=self._support(name, line),
             )
@@ -159,7 +163,7 @@ class _Illustrator:
                     title=inputs,
                     interval_labels=_INTERVALS if self.results.inference else (),
                     few_label=self.few,
-                    note_label=f"{self.subjects}' worth of data",
+                    note_label=self.worth,
                 )
                 yield chart, caption + _omitted(_MOST_PANELS * _POINTS_PER_CHART, len(rows), "first", "points")
 
@@ -183,7 +187,8 @@ class _Illustrator:
         low, high = self.curve.simultaneous_lower[kept], self.curve.simultaneous_upper[kept]
         reach = max(np.ptp(fit) / 2, float(np.median(high - low)))
         if not self.results.inference:  # a flat curve must look flat
-            low, high = fit - (reach := self.results.model.basis.outcome_width / 20), fit + reach
+            reach = self.results.model.basis.outcome_width / 20
+            low, high = fit - reach, fit + reach
         shown += [low.clip(fit.min() - reach), high.clip(max=fit.max() + reach)]
         return float(np.min(shown)), float(np.max(shown))
 
@@ -196,9 +201,9 @@ class _Illustrator:
         return [(lower[0], upper[0]) for lower, upper in self._bands(curve, np.array([at]))]
 
     def _support(self, name: str, line: Ints) -> Support | None:
-        if self.curve.support is None:
+        if self.curve.support is None or self.grid.columns[name].linear:
             return None
-        label = f"{self.subjects}' worth of data {'in all' if self.grid.columns[name].linear else 'nearby'}"
+        label = f"{self.worth} nearby"
         return Support(label, self.few, self.grid.line(name), self.curve.support[line], self.curve.sparse[line])
 
     def _held(self, held: Steps, along: str | None = None) -> str:

@@ -1,5 +1,6 @@
 """What the results say, in plain sentences. They speak of association, never of cause."""
 
+from fedrobust.coordinator.questions import Interval
 from fedrobust.coordinator.report import wording
 from fedrobust.coordinator.report.comparisons import Comparisons
 from fedrobust.coordinator.report.results import SIGNIFICANT, Results, TermResults
@@ -28,12 +29,17 @@ def finding(results: Results, term: TermResults) -> list[str]:
     sentences = [f"{verdict} {inputs} ({p_phrase(term.p_value)})."]
     sentences += [_contrast(study, comparisons) for comparisons in term.comparisons]
     if not term.comparisons:
-        sentences.append(f"No two round values have enough {wording.subjects(study)} near them to quote a difference.")
+        sentences.append(f"Too few {wording.subjects(study)} lie near round values to quote a difference.")
     if not clear:
         sentences.append("This does not show that there is no association: anything within the bands remains possible.")
-    elif (p_linear := term.p_value_linear) is not None:
-        shape = "is not straight" if p_linear < SIGNIFICANT else "may be straight: the data do not show a bend"
-        sentences.append(f"The relation {shape} ({p_phrase(p_linear)}).")
+    elif (p_linear := term.p_value_linear) is not None and not any(c.cyclic for c in term.grid.columns.values()):
+        shape = "There is evidence of a bend" if p_linear < SIGNIFICANT else "The data do not rule out a straight line"
+        sentences.append(f"{shape} ({p_phrase(p_linear)}).")
+    if term.straightened:
+        sentences.append(
+            "The fit leaves out bends that did not hold from one part of the period to the next, since drift over time "
+            "may explain them; the bands still allow for them."
+        )
     return sentences
 
 
@@ -41,13 +47,21 @@ def _contrast(study: Study, comparisons: Comparisons) -> str:
     parts = []
     for value in comparisons.headline:
         interval = comparisons.differences[value]
-        sign, direction = (1, "higher") if interval.estimate >= 0 else (-1, "lower")
-        gap = with_unit(study, study.outcome, wording.amount(interval, abs(interval.estimate)))
+        gap = with_unit(study, study.outcome, wording.rounded(abs(interval.estimate), comparisons.precision))
         place = wording.settings(study, {comparisons.input: value})
-        parts.append(f"{gap} {direction} at {place} (95% interval {wording.limits(interval, sign)})")
+        limits = _limits(interval, comparisons.precision)
+        parts.append(f"{gap} {'higher' if interval.estimate >= 0 else 'lower'} at {place} (95% interval {limits})")
     held = f", with {wording.settings(study, comparisons.held)} throughout" if comparisons.held else ""
     against = wording.settings(study, {comparisons.input: comparisons.against})
     return f"Compared with {against}{held}, {study.outcome} is estimated to be {listed(parts)}."
+
+
+def _limits(interval: Interval, precision: float) -> str:
+    """Without signs, which would be double negatives after "lower"."""
+    lower, upper = (wording.rounded(abs(end), precision) for end in (interval.lower, interval.upper))
+    if interval.lower < 0 < interval.upper:
+        return f"{lower} lower to {upper} higher"
+    return f"{lower} to {upper}" if interval.lower >= 0 else f"{upper} to {lower}"
 
 
 def agreement(results: Results) -> list[str]:

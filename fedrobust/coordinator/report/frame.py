@@ -12,7 +12,6 @@ from fedrobust.coordinator.report.scales import Scale
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#777777")
 FEW_COLOUR = "#dedede"
 WIDTH = 500
-_LETTER = 7.2  # about the width of one letter
 _LINE = 19
 
 
@@ -77,7 +76,14 @@ class Frame:
 
 
 def text_width(text: str) -> int:
-    return round(_LETTER * sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in text))
+    return round(sum(map(_letter_width, text)))
+
+
+def _letter_width(char: str) -> float:
+    """Roughly, since the reader's font is not known."""
+    if unicodedata.east_asian_width(char) in "WF" or char in "MW@…":
+        return 14
+    return 10.5 if char.isupper() or char in "mw%" else 7.8 if char.isdigit() else 7
 
 
 def shortened(text: str, room: int) -> str:

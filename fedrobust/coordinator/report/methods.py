@@ -7,6 +7,7 @@ from fedrobust.coordinator.report.findings import size
 from fedrobust.coordinator.report.results import Results
 from fedrobust.coordinator.report.scales import exact
 from fedrobust.coordinator.report.wording import listed, percent, with_unit
+from fedrobust.public.evidence import eras
 from fedrobust.public.losses import LOSSES
 from fedrobust.public.study import Study, Term
 
@@ -21,7 +22,7 @@ def versions() -> dict[str, str]:
 def describe_column(study: Study, name: str) -> str:
     column = study.columns[name]
     low, high = column.ends
-    parts = [f"one of {listed(column.levels)}" if column.levels else f"{exact(low)} to {with_unit(study, name, high)}"]
+    parts = [f"levels {listed(column.levels)}" if column.levels else f"{exact(low)} to {with_unit(study, name, high)}"]
     if column.cyclic:
         parts.append("the two ends being the same point")
     if column.lag is not None:
@@ -99,6 +100,11 @@ def _combination(study: Study) -> list[str]:
     sentences += [f"The {name} was fixed at {value}." for name, value in values.items() if value]
     if tuned := [name for name, value in values.items() if not value]:
         sentences.append(f"The {listed(tuned)} {'were' if len(tuned) > 1 else 'was'} chosen {chooser}.")
+    if eras(study) > 1:
+        sentences.append(
+            f"To guard against drift, the period was cut into {eras(study)} eras, and a term's nonlinear part was "
+            "dropped if it explained little and did not clearly improve forecasts of each era from the earlier ones."
+        )
     return sentences
 
 

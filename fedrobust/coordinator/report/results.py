@@ -8,6 +8,7 @@ import numpy as np
 
 from fedrobust.coordinator.curves import Curve
 from fedrobust.coordinator.model import Model
+from fedrobust.coordinator.questions import find_term
 from fedrobust.coordinator.report.comparisons import Comparisons, compare
 from fedrobust.coordinator.report.grid import Grid
 from fedrobust.public.arrays import Floats
@@ -25,6 +26,7 @@ class TermResults:
     site_curves: dict[str, Curve]
     references: dict[str, Floats]
     varies: bool  # whether the data differ in this term's inputs at all
+    straightened: bool
     p_value: float | None
     p_value_linear: float | None
     comparisons: list[Comparisons]
@@ -86,6 +88,7 @@ def _term(model: Model, name: str, references: References, inference: bool) -> T
         site_curves={site: model.curve(name, site) for site in model.site_estimates},
         references=own,
         varies=p_value is not None,
+        straightened=model.terms[find_term(model.basis, name)].straightened,
         p_value=p_value if inference else None,
         p_value_linear=model.test_linear(name) if inference else None,
         comparisons=compare(model, grid) if inference and p_value is not None else [],

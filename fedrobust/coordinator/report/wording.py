@@ -12,20 +12,12 @@ def rounded(value: float, precision: float | None = None) -> str:
     """To the second digit of `precision`, or of the value itself."""
     decimals = 1 - math.floor(math.log10(abs(precision or value) or 1))
     value = round(value, decimals) + 0.0
-    return f"{value:,.{decimals}f}".replace("-", "−") if 0 <= decimals <= 6 else exact(value)
+    return f"{value:,.{max(decimals, 0)}f}".replace("-", "−") if abs(decimals) <= 8 else exact(value)
 
 
-def difference(interval: Interval) -> str:
-    return f"{amount(interval, interval.estimate)} ({limits(interval)})"
-
-
-def amount(interval: Interval, value: float) -> str:
-    """A value to the digits that `interval` warrants."""
-    return rounded(value, interval.upper - interval.lower)
-
-
-def limits(interval: Interval, sign: int = 1) -> str:
-    return " to ".join(amount(interval, end) for end in sorted([sign * interval.lower, sign * interval.upper]))
+def difference(interval: Interval, precision: float) -> str:
+    estimate, lower, upper = (rounded(part, precision) for part in (interval.estimate, interval.lower, interval.upper))
+    return f"{estimate} ({lower} to {upper})"
 
 
 def p_number(p_value: float | None) -> str:
