@@ -1,9 +1,13 @@
 """Processes die and links break. Each run ends in the right model or a clear failure, and a rerun succeeds."""
 
+from contextlib import closing
+from http.client import HTTPSConnection
+
 import pytest
 
 from tests.federation import NAMES, events
 from tests.network.processes import wait_until
+from tests.network.relay import trusting
 
 pytestmark = pytest.mark.network
 
@@ -115,9 +119,12 @@ def test_processes_that_share_a_folder_give_one_release(deployment, study, tmp_p
     deployment.check_model(study)
 
 
-def test_the_superlink_stops_tidily_in_mid_run(deployment, study):
-    run = stalled_upload(deployment, study)
-    deployment.superlink.popen.terminate()
-    deployment.superlink.finish()
-    run.finish(status=1)
+def test_the_superlink_stops_tidily_during_an_upload(deployment):
+    host, port = deployment.server.services().fleet_address.split(":")
+    with closing(HTTPSConnection(host, int(port), timeout=60, context=trusting(deployment.server))) as upload:
+        headers = {"content-type": "application/protobuf", "content-length": "1000", "expect": "100-continue"}
+        upload.request("POST", "/v1/fleet/push-object", headers=headers)
+        assert b"100 Continue" in upload.sock.recv(100)  # the SuperLink is now waiting for the body
+        deployment.superlink.popen.terminate()
+        deployment.superlink.finish()
     assert deployment.server.services() is None
