@@ -1,6 +1,7 @@
 """What the scripts for the two papers share."""
 
 import argparse
+import sys
 from pathlib import Path
 
 from benchmarks.scenarios import federate
@@ -10,7 +11,10 @@ NO_PROTECTIONS = Policy(min_people=1, min_neighbours=1)  # the papers' machines 
 
 
 def fit(study, sites):
-    return federate(study, sites, NO_PROTECTIONS)
+    model = federate(study, sites, NO_PROTECTIONS)
+    if len(model.sites) < len(sites):
+        print(f"{len(sites) - len(model.sites)} of {len(sites)} machines gave no fit", file=sys.stderr)
+    return model
 
 
 def options(description):

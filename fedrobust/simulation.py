@@ -53,7 +53,7 @@ def simulate(
             str(name): load_rows(study, source, site=str(name), reading=reading) for name, source in sources.items()
         }
     else:
-        rows = load_sites(study, *sources.values(), site_column, reading=reading)
+        rows = load_sites(study, next(iter(sources.values())), site_column, reading=reading)
     if pooled:
         rows = {"pooled": pool([*rows.values()])}
     elif split is not None:
@@ -81,7 +81,8 @@ def simulate_rows(study: Study, sites: dict[str, Rows], policy: Policy) -> Model
             del kept[refused.site]
         else:
             left_out = {name: str(refusal.reason) for name, refusal in refusals.items()}
-            return combine(complete, total, [*kept]).model_copy(update={"study": study, "sites_left_out": left_out})
+            as_asked = {"study": study, "simulated": True, "sites_left_out": left_out}
+            return combine(complete, total, [*kept]).model_copy(update=as_asked)
     named = "".join(f"\n  {name}: {refusal}" for name, refusal in [*refusals.items()][:_NAMED_REFUSALS])
     raise InputError(f"no site has data that it would release, so there is no model{named}")
 
@@ -95,7 +96,7 @@ def split_by_time(rows: Rows, count: int) -> dict[str, Rows]:
         first = np.full(int(rows.person.max(initial=0)) + 1, np.inf)
         np.minimum.at(first, rows.person, time)
         rank = np.argsort(np.argsort(first, kind="stable"))
-        time = rank[rows.person]
+        time = rank.astype(float)[rows.person]
     stretch = np.sort(time).searchsorted(time) * count // max(len(rows), 1)
     parts = np.split(stretch.argsort(kind="stable"), np.cumsum(np.bincount(stretch, minlength=count))[:-1])
     sites = {f"stretch-{i + 1:0{len(str(count))}}": rows.select(part) for i, part in enumerate(parts)}

@@ -16,9 +16,10 @@ def demo(
 ) -> None:
     """Run the whole job on generated hospitals."""
     from fedrobust import simulation
-    from fedrobust.cli.results import finish
+    from fedrobust.cli.results import check_output, finish
     from fedrobust.demo_data import demo_hospitals, demo_references, demo_study
 
+    check_output(out)
     study, hospitals = demo_study(), demo_hospitals()
     if network:
         from fedrobust.cli.network_demo import run_network_demo
@@ -42,10 +43,11 @@ def simulate(
 ) -> None:
     """Run a study on files that are all on this machine."""
     from fedrobust import Policy, Study, simulation
-    from fedrobust.cli.results import finish
+    from fedrobust.cli.results import check_output, finish
     from fedrobust.tables.load import site_name
     from fedrobust.tables.reading import Reading
 
+    check_output(out)
     sites: dict[str, Path] = {}
     for file in files:
         if (name := site_name(file)) in sites:

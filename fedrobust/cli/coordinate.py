@@ -24,7 +24,7 @@ def run(
     timeout: Annotated[float, typer.Option(metavar="SECONDS", help="How long to wait for their replies.")] = 600,
 ) -> None:
     """One exchange with the roster's sites."""
-    from fedrobust.cli.results import finish
+    from fedrobust.cli.results import check_output, finish
     from fedrobust.coordinator.combine import combine
     from fedrobust.coordinator.folder import ServerFolder
     from fedrobust.flower.server.app import Patience
@@ -34,6 +34,7 @@ def run(
 
     if not all(0 <= seconds <= _MAX_WAIT_SECONDS for seconds in (wait, timeout)):
         raise InputError(f"--wait and --timeout take 0 to {_MAX_WAIT_SECONDS} seconds")
+    check_output(out)
     roster = Roster.for_deployment(Study.load(study_file))
     total = exchange(roster, ServerFolder.open(server_dir), Patience(wait, timeout), show_progress)
     finish(combine(roster.study, total, roster.names), out)
@@ -45,12 +46,13 @@ def combine(
     out: Out,
 ) -> None:
     """The same as `run`, from release files."""
-    from fedrobust.cli.results import finish
+    from fedrobust.cli.results import check_output, finish
     from fedrobust.coordinator.collect import collect_files
     from fedrobust.coordinator.combine import combine
     from fedrobust.public.roster import Roster
     from fedrobust.public.study import Study
 
+    check_output(out)
     roster = Roster.for_deployment(Study.load(study_file))
     finish(combine(roster.study, collect_files(roster, files), roster.names), out)
 

@@ -7,6 +7,7 @@ import typer
 
 from fedrobust.cli import analysis, coordinate, draft, plan, questions, server, site
 from fedrobust.public.errors import InputError
+from fedrobust.public.text import printable
 
 app = typer.Typer(
     help="One-round federated robust kernel regression.",
@@ -29,15 +30,20 @@ app.command()(coordinate.run)
 app.command()(coordinate.combine)
 
 
+class _Plain(logging.Formatter):
+    """Messages quote names and cells, which must not steer the terminal."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        return "\n".join(map(printable, super().format(record).split("\n")))
+
+
 def main() -> None:
-    log = logging.getLogger("fedrobust")
-    log.addHandler(logging.StreamHandler())
+    handler, log = logging.StreamHandler(), logging.getLogger("fedrobust")
+    handler.setFormatter(_Plain())
+    log.addHandler(handler)
     log.setLevel(logging.INFO)
     try:
         app()
-    except InputError as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(2)
-    except OSError as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(1)
+    except (InputError, OSError) as error:
+        log.error("error: %s", error)
+        sys.exit(2 if isinstance(error, InputError) else 1)

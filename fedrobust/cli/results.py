@@ -9,9 +9,9 @@ from fedrobust.coordinator.model import Model
 from fedrobust.coordinator.outputs import REPORT, write_results
 from fedrobust.coordinator.outputs import check_output as check_output
 from fedrobust.coordinator.report import findings, wording
-from fedrobust.coordinator.report.render import printable
 from fedrobust.coordinator.report.results import References, Results, TermResults
 from fedrobust.public.study import Study
+from fedrobust.public.text import printable
 
 log = logging.getLogger(__name__)
 

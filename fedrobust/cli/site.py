@@ -204,7 +204,7 @@ def _review(study: "Study", rows: "Rows", policy: "Policy") -> "Rows":
 
 def _show(lines: Iterable[str]) -> None:
     """The coordinator wrote the study, and must not be able to redraw the screen on which it is approved."""
-    from fedrobust.coordinator.report.render import printable
+    from fedrobust.public.text import printable
 
     for line in lines:
         print(printable(line), flush=True)

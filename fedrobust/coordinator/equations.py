@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -55,13 +56,21 @@ class Smoother:
         self.equations = equations
         self.root = np.hstack([free / np.sqrt(FREE_PENALTY * equations.weight), *roots])
         self.root[0, : free.shape[1]] *= 1e3  # so that of a slope and an intercept that look alike, the slope is zero
-        system = self.root.T @ equations.information @ self.root + np.eye(self.root.shape[1])
-        scale = 1 / np.sqrt(np.diag(system))
-        # R·(RᵀHR + I)⁻¹. Its columns are also the bias that each coordinate of the prior leaves.
-        self.gain = np.linalg.solve(system * scale * scale[:, None], (self.root * scale).T).T * scale
+        self._system = self.root.T @ equations.information @ self.root + np.eye(self.root.shape[1])
+        self._scale = 1 / np.sqrt(np.diag(self._system))
+
+    @cached_property
+    def gain(self) -> Floats:
+        """R·(RᵀHR + I)⁻¹, for the prior's root R. Its columns are the bias that each coordinate of the prior leaves."""
+        return self._solve(self.root.T).T
 
     def __call__(self, right_side: Floats) -> Floats:
-        return self.gain @ (self.root.T @ right_side)
+        # Not through `gain`: where inputs are collinear, an inverse loses half the digits.
+        return self.root @ self._solve(self.root.T @ right_side)
+
+    def _solve(self, right_side: Floats) -> Floats:
+        balanced = self._system * self._scale * self._scale[:, None]
+        return (np.linalg.solve(balanced, (right_side.T * self._scale).T).T * self._scale).T
 
     def leftover(self, directions: Floats) -> Floats:
         """What this smoother cannot explain of each column, as coefficients."""

@@ -1,6 +1,7 @@
 """Coefficients with their error, and the intervals that follow."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -37,9 +38,7 @@ class Estimate:
 
     def reach(self, error: Floats) -> Floats:
         """Half the width of a pointwise interval, at the `degrees` of each standard error."""
-        # Quantiles are slow, and nearly straight in 1/freedom, so they are read off a table.
-        inverse = np.linspace(1 / self.freedom, 1 / min(self.freedom, _FEWEST_DEGREES), 64)
-        return error * np.interp(error**2 / self.row_variance, inverse, tails.student_quantile(1 / inverse, LEVEL))
+        return error * np.interp(error**2 / self.row_variance, *_quantile_table(self.freedom))
 
     def simultaneous_factor(self, functions: Floats) -> float:
         """How much wider than pointwise intervals a band must be to hold at all of `functions` at once."""
@@ -53,3 +52,10 @@ class Estimate:
         level = tails.normal_level(float(np.quantile(peaks, LEVEL)))
         wide, narrow = (tails.student_quantile(self.freedom, p) for p in (max(level, LEVEL), LEVEL))
         return float(wide / narrow)
+
+
+@lru_cache(maxsize=8)
+def _quantile_table(freedom: float) -> tuple[Floats, Floats]:
+    """Quantiles are slow, and nearly straight in 1/freedom, so they are read off a table."""
+    inverse = np.linspace(1 / freedom, 1 / min(freedom, _FEWEST_DEGREES), 64)
+    return inverse, tails.student_quantile(1 / inverse, LEVEL)

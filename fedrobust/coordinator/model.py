@@ -17,6 +17,7 @@ from fedrobust.coordinator.estimate import Estimate
 from fedrobust.coordinator.hypotheses import Contrasts
 from fedrobust.coordinator.questions import Interval, Point
 from fedrobust.coordinator.stored import Stored
+from fedrobust.public import products
 from fedrobust.public.arrays import Floats
 from fedrobust.public.basis import Basis, basis_for
 from fedrobust.public.errors import InputError
@@ -46,6 +47,7 @@ class Model(BaseModel):
     format: Literal[1] = 1
     study: Study
     sites: tuple[str, ...]
+    simulated: bool = False
     sites_left_out: dict[str, str] = {}  # of a simulation, with their reasons
     rows: int
     people: int
@@ -75,18 +77,20 @@ class Model(BaseModel):
 
     def predict_inputs(self, inputs: Floats) -> dict[str, Floats]:
         """The same from an array with a line per `study.inputs`, with NaN for what is missing."""
-        basis, usable = self.basis, np.isfinite(inputs).all(axis=0)
-        unit = np.where(usable, basis.scale(inputs), 0)
-        values = np.empty((2, len(usable)))
+        basis, (fit, reach) = self.basis, np.empty((2, inputs.shape[1]))
+        error_root = self.estimate.error_root.T.astype(np.float32)  # ample for a band's width, at twice the speed
 
         def work(chunk: slice) -> None:
-            values[:, chunk] = self.estimate.values(basis(unit[:, chunk]))
+            usable = np.isfinite(inputs[:, chunk]).all(axis=0)
+            unit = np.where(usable, basis.scale(inputs[:, chunk]), 0)
+            errors = error_root @ basis(unit, np.float32)
+            fit[chunk] = np.where(usable, products.times(basis, unit, self.estimate.coefficients), np.nan)
+            reach[chunk] = self.estimate.reach(np.sqrt(np.einsum("ij,ij->j", errors, errors), dtype=float))
 
         with serial_blas():
-            list(map_chunks(work, len(usable), basis.chunk))
-        fit, error = np.where(usable, values, np.nan)
-        fit, reach = basis.unscale_outcome(fit), basis.outcome_width * self.estimate.reach(error)
-        return {"fit": fit, "lower": fit - reach, "upper": fit + reach}
+            list(map_chunks(work, len(fit), basis.chunk))
+        scaled = {"fit": fit, "lower": fit - reach, "upper": fit + reach}
+        return {name: basis.unscale_outcome(values) for name, values in scaled.items()}
 
     def curve(self, term: str, site: str | None = None) -> curves.Curve:
         """A term on an even grid. With `site`, that site's own curve, if the study asked for those."""

@@ -11,7 +11,7 @@ SMALLEST_P = 1e-300
 
 
 def quadratic_tail(statistic: float, variances: Floats, freedom: float) -> float:
-    """P(Σ varianceⱼ · χ²₁ > statistic), where the variances come from a covariance with `freedom` degrees of freedom."""
+    """P(Σ varianceⱼ · χ²₁ > statistic), for the eigenvalues of a covariance with `freedom` degrees of freedom."""
     variances = variances[variances > 1e-12 * variances.max()]
     if statistic <= 0 or not len(variances):
         return 1.0

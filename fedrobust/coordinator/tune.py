@@ -14,6 +14,7 @@ _PENALTIES = np.logspace(2, -11, 66)  # relative to the information in the whole
 _SWEEPS = 3
 _CAUTION = 1.5  # plain Cp now and then picks a far too wiggly curve
 _EXTRA = 0.5  # effective parameters that the bands allow beyond the tuned ones
+_WIDEST_PRIOR = 0.5  # the spread of such a curve, as a share of the outcome's range
 _ELSEWHERE = 0.01  # the share of future rows taken to fall anywhere in the ranges
 
 
@@ -76,7 +77,8 @@ class _TermTuner:
             lengths = min(((*lengths[:i], option[i], *lengths[i + 1 :]) for option in options), key=risk)
         path = self.paths[lengths]
         best = int(path.risks.argmin())
-        wider = min(int(np.searchsorted(path.parameters, path.parameters[best] + _EXTRA)), len(path.penalties) - 1)
+        plausible = np.sum(path.root**2) * path.noise_ratios / path.penalties <= _WIDEST_PRIOR**2
+        wider = max(best, min(np.searchsorted(path.parameters, path.parameters[best] + _EXTRA), plausible.sum() - 1))
         root, wider_root = (path.root / np.sqrt(path.penalties[k]) for k in (best, wider))
         return Choice(lengths, path.penalties[best] / self.equations.weight, root, wider_root, path.noise_ratios[wider])
 
@@ -98,6 +100,6 @@ class _TermTuner:
         risks = np.sum(fits * (fits @ overlap - 2 * self.unexplained @ turn), axis=1) + 2 * _CAUTION * optimism
         # Cp sees only where the data are. Features are orthonormal over the ranges, so this is the variance elsewhere.
         risks += _ELSEWHERE * self.equations.information[0, 0] * gain**2 @ (variances * np.sum(turn**2, axis=0))
-        ratios = optimism / (gain @ np.diag(overlap) + 1e-300)
+        ratios = np.maximum(optimism / (gain @ np.diag(overlap).clip(0) + 1e-300), self.equations.row_ratio / 2)
         self.paths[lengths] = _Path(lengths, root, penalties, risks, gain @ values, ratios)
         return self.paths[lengths]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from fedrobust.public.arrays import Floats, Ints
 from fedrobust.public.columns import Column
@@ -27,15 +28,16 @@ class Axis:
 
     def locate(self, unit: Floats) -> tuple[Ints, Floats]:
         """For values in [0, 1]: the node at or below each, and how far it is towards the next."""
-        position = unit * (self.table.shape[1] - 1)
-        node = position.astype(np.intp)
-        return node, position - node
+        position = np.multiply(unit, self.table.shape[1] - 1, dtype=float)
+        node = np.floor(position)
+        position -= node
+        return node.astype(np.intp), position
 
-    def __call__(self, unit: Floats) -> Floats:
+    def __call__(self, unit: Floats, dtype: DTypeLike = float) -> Floats:
         node, onward = self.locate(unit)
-        values = self.steps.take(node, axis=1)
-        values *= onward
-        values += self.table.take(node, axis=1)
+        values = self.steps.astype(dtype, copy=False).take(node, axis=1, mode="clip")  # no node is out of bounds
+        values *= onward.astype(dtype, copy=False)
+        values += self.table.astype(dtype, copy=False).take(node, axis=1, mode="clip")
         return values
 
 

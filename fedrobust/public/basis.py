@@ -58,7 +58,7 @@ class Basis:
     def coarse(self) -> Ints:
         """The few features on which sites are compared: the intercept, lines and levels, then the broadest bends."""
         order = np.concatenate([[-1], *(term.order for term in self.terms)])
-        allowed = np.concatenate([[True], *(t.order <= (4 if len(t.inputs) == 1 else 2) for t in self.terms)])
+        allowed = np.concatenate([[True], *(t.order <= (8 if len(t.inputs) == 1 else 3) for t in self.terms)])
         ranked = order.argsort(kind="stable")
         return ranked[allowed[ranked]][int(self.settings.site_intercepts) : _COARSE]
 

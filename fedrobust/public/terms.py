@@ -31,6 +31,7 @@ class TermBasis:
         # Which feature of each input goes into each product. The first is the constant, which all terms share.
         self.factors = np.unique(products[:, np.argsort(self.smooth + self.plain)], axis=0)
         self.size = len(self.factors) - 1
+        self.run_of = np.cumsum(self.factors[:, -1] == 0) - 1  # a run's products differ in the last input alone
         self.input_lines = slice(first_input, first_input + len(term))
         self.features = slice(first_feature, first_feature + self.size)
 
@@ -42,7 +43,7 @@ class TermBasis:
     def __call__(self, unit: Floats, out: Floats | None = None) -> Floats:
         """A line per feature, from a line per input of this term."""
         out = np.empty((self.size, unit.shape[1])) if out is None else out
-        values = [axis(line).astype(out.dtype, copy=False) for axis, line in zip(self.axes, unit, strict=True)]
+        values = [axis(line, out.dtype) for axis, line in zip(self.axes, unit, strict=True)]
         for prefix, start, stop in self._runs:
             if start == 0:
                 out[: stop - 1] = values[-1][1:stop]
@@ -55,7 +56,7 @@ class TermBasis:
 
     @cached_property
     def _runs(self) -> list[tuple[list[int], int, int]]:
-        """Stretches of products that differ in the last input alone; each takes one multiplication."""
+        """Each run's other factors, and where it starts and stops. It takes one multiplication."""
         starts = np.flatnonzero(self.factors[:, -1] == 0).tolist()
         return [(self.factors[a, :-1].tolist(), a, b) for a, b in itertools.pairwise([*starts, len(self.factors)])]
 

@@ -7,9 +7,13 @@ from contextlib import AbstractContextManager
 from functools import cache
 from typing import Any, TypeVar
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from fedrobust.public.arrays import Floats
+
 T = TypeVar("T")
+CHUNK = 1 << 16  # rows whose few numbers each stay in cache
 
 
 @cache
@@ -22,11 +26,20 @@ def serial_blas() -> AbstractContextManager[Any]:
     return _controller().limit(limits=1, user_api="blas")
 
 
-def map_chunks(work: Callable[[slice], T], count: int, size: int) -> Iterator[T]:
-    """Runs `work` on consecutive slices of `count` rows, side by side, and yields the results in order."""
-    chunks = [slice(start, min(start + size, count)) for start in range(0, count, size)]
-    if len(chunks) <= 1:
-        yield from map(work, chunks)
+def map_chunks(work: Callable[[slice], T], count: int, size: int = CHUNK) -> Iterator[T]:
+    """Runs `work` on equal slices of `count` rows, about `size` each, side by side; yields the results in order."""
+    if count <= size:
+        yield work(slice(0, count))
         return
+    pieces = 2 * -(-count // (2 * size))
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-        yield from pool.map(work, chunks)
+        yield from pool.map(work, (slice(count * i // pieces, count * (i + 1) // pieces) for i in range(pieces)))
+
+
+def fill_chunks(work: Callable[[slice], Floats], count: int, size: int = CHUNK) -> Floats:
+    """The same for work that gives a number per row."""
+    if count <= size:
+        return work(slice(0, count))
+    values = np.empty(count)
+    list(map_chunks(lambda chunk: np.copyto(values[chunk], work(chunk)), count, size))
+    return values

@@ -15,17 +15,17 @@ from fedrobust.tables.rows import Rows
 
 FOLDS = 5
 MAX_BLOCKS = 1020  # more are merged, which loses nothing that 256 replicates could show
+_BLOCK_BITS, _RUN_BITS = 10, 13  # a run is numbered by its fold and its block
 _TREND_PIECES = 100  # of time, dealt into the folds in turn, where time is an input
 # The coordinator reads stretches and eras one by one, so none may come down to a row or two.
 _FEWEST_ROWS, _FEWEST_ROWS_IN_ERA = 5, 50
-_CHUNK = 1 << 16
 
 
 @dataclass(frozen=True)
 class Arranged:
     """Scaled rows, sorted by fold and then by block."""
 
-    unit: Floats
+    unit: Floats  # in single precision, which places an input to a ten-millionth of its range
     outcome: Floats
     folds: list[slice]
     run_starts: Ints  # where each run of rows with one fold and one block begins
@@ -48,69 +48,88 @@ class Arranged:
 
 def arrange(study: Study, basis: Basis, rows: Rows) -> Arranged:
     """The same rows give the same result, in whatever order and units they come."""
-    keys = np.empty(len(rows), dtype=np.uint64)
-
-    def hash_rows(chunk: slice) -> None:
-        key = np.zeros(chunk.stop - chunk.start, dtype=np.uint64)
-        for line in (*basis.scale(rows.inputs[:, chunk]), basis.scale_outcome(rows.outcome[chunk])):
-            key += np.rint(line * 2**24).astype(np.int64).view(np.uint64)
-            scramble(key)
-        keys[chunk] = key
-
-    list(map_chunks(hash_rows, len(rows), _CHUNK))
-    block, fold = _blocks_and_folds(study, rows, keys)
-    run = fold.astype(np.uint16) << 10 | block.astype(np.uint16)
-    keys >>= np.uint64(13)
-    keys |= run.astype(np.uint64) << np.uint64(51)
-    order = _sorted_order(keys)
-    sizes = np.bincount(run, minlength=FOLDS << 10)
+    sizes: Ints
+    if study.period or rows.person is not None:
+        run = _runs_by_time(study, rows) if study.period else _runs_by_person(rows)
+        order, sizes = _sorted_by_content(basis, rows, run)[0], np.bincount(run, minlength=FOLDS << _BLOCK_BITS)
+    else:
+        order, sizes = _dealt(basis, rows)
     starts, runs = np.cumsum(sizes) - sizes, np.flatnonzero(sizes)
-    edges = np.unique([*starts[:: 1 << 10], len(rows)]).tolist()
+    edges = np.unique([*starts[:: 1 << _BLOCK_BITS], len(rows)]).tolist()
 
-    unit, outcome = np.empty(rows.inputs.shape), np.empty(len(rows))
+    unit, outcome = np.empty(rows.inputs.shape, np.float32), np.empty(len(rows))
 
     def gather(chunk: slice) -> None:
         unit[:, chunk] = basis.scale(np.array([line[order[chunk]] for line in rows.inputs]))
         outcome[chunk] = basis.scale_outcome(rows.outcome[order[chunk]])
 
-    list(map_chunks(gather, len(rows), _CHUNK))
-    return Arranged(unit, outcome, list(itertools.starmap(slice, itertools.pairwise(edges))), starts[runs], runs & 1023)
+    list(map_chunks(gather, len(rows)))
+    return Arranged(
+        unit,
+        outcome,
+        list(itertools.starmap(slice, itertools.pairwise(edges))),
+        starts[runs],
+        runs % (1 << _BLOCK_BITS),
+    )
 
 
-def _sorted_order(keys: np.ndarray) -> Ints:
-    """An argsort that is several times quicker: row numbers ride in the keys' low bits. It uses up `keys`."""
-    low = np.uint64((1 << len(keys).bit_length()) - 1)
-    keys &= ~low
-    keys |= np.arange(len(keys), dtype=np.uint64)
+def _run(fold: Ints, block: Ints) -> Ints:
+    return (fold << _BLOCK_BITS | block).astype(np.int16, copy=False)
+
+
+def _runs_by_person(rows: Rows) -> Ints:
+    assert rows.person is not None
+    block = (np.cumsum(np.bincount(rows.person) > 0) - 1) % MAX_BLOCKS
+    return _run(block % FOLDS, block)[rows.person]
+
+
+def _runs_by_time(study: Study, rows: Rows) -> Ints:
+    assert rows.time is not None and study.period
+    fine = _cut(rows.time, rows.time.min(), rows.time.max(), 4096)
+    counts = np.bincount(fine)
+    # A fold is one long stretch, so that its neighbours give away little of it; but no trend could bridge that.
+    pieces = _TREND_PIECES if study.time in study.inputs else FOLDS
+    fold = ((np.cumsum(counts) - counts) * pieces // len(rows) % FOLDS).astype(np.int16)
+    stretch = _cut(rows.time, *study.period, REPLICATES)
+    return _run(fold[fine], _merged(np.bincount(stretch), _FEWEST_ROWS)[stretch])
+
+
+def _dealt(basis: Basis, rows: Rows) -> tuple[Ints, Ints]:
+    """Independent rows in a random order, and the sizes of the runs that they are cut into."""
+    order, repeats = _sorted_by_content(basis, rows, None)
+    if 100 * repeats**2 > len(rows):  # equal rows that shared a block would look dependent
+        np.random.default_rng(0).shuffle(order)
+    block = np.arange(MAX_BLOCKS)
+    sizes = np.zeros(FOLDS << _BLOCK_BITS, dtype=np.intp)
+    sizes[_run(block % FOLDS, block)] = (len(rows) - block + MAX_BLOCKS - 1) // MAX_BLOCKS
+    return order, sizes
+
+
+def _sorted_by_content(basis: Basis, rows: Rows, run: Ints | None) -> tuple[Ints, int]:
+    """The order of the rows by run and then by a hash of their values, and how many repeat the one before."""
+    keys, index_bits = np.empty(len(rows), dtype=np.uint64), len(rows).bit_length()
+
+    def make_keys(chunk: slice) -> None:
+        key = np.zeros(chunk.stop - chunk.start, dtype=np.uint64)
+        for line in (*basis.scale(rows.inputs[:, chunk]), basis.scale_outcome(rows.outcome[chunk])):
+            key += np.rint(line * 2**24).astype(np.int64).view(np.uint64)
+            scramble(key)
+        if run is not None:
+            key = key >> _RUN_BITS | run[chunk].astype(np.uint64) << 64 - _RUN_BITS
+        # Row numbers ride in the low bits, since a sort is several times quicker than an argsort.
+        keys[chunk] = key >> index_bits << index_bits | np.arange(chunk.start, chunk.stop, dtype=np.uint64)
+
+    list(map_chunks(make_keys, len(rows)))
     keys.sort()
-    keys &= low
-    return keys.view(np.int64)
-
-
-def _blocks_and_folds(study: Study, rows: Rows, hashes: np.ndarray) -> tuple[Ints, Ints]:
-    if study.period and rows.time is not None:
-        fine = _cut(rows.time, rows.time.min(), rows.time.max(), 4096)
-        counts = np.bincount(fine)
-        # A fold is one long stretch, so that its neighbours give away little of it; but no trend could bridge that.
-        pieces = _TREND_PIECES if study.time in study.inputs else FOLDS
-        piece = (np.cumsum(counts) - counts) * pieces // len(rows)
-        stretch = _cut(rows.time, *study.period, REPLICATES)
-        return _merged(np.bincount(stretch), _FEWEST_ROWS)[stretch], (piece % FOLDS).astype(np.int16)[fine]
-    if rows.person is not None:
-        rank = np.cumsum(np.bincount(rows.person) > 0) - 1
-        block = (rank % MAX_BLOCKS).astype(np.int16)[rows.person]
-    else:
-        # Dealt at random: equal rows must not all share a block, nor be spread evenly over blocks.
-        deck = np.random.default_rng(0).permuted(np.resize(np.arange(MAX_BLOCKS, dtype=np.int16), len(rows)))
-        block = np.empty_like(deck)
-        block[_sorted_order(hashes.copy())] = deck
-    return block, block % FOLDS
+    repeats = sum(map_chunks(lambda c: int(np.sum(keys[1:][c] ^ keys[:-1][c] < 1 << index_bits)), len(rows) - 1))
+    keys &= (1 << index_bits) - 1
+    return keys.view(np.int64), repeats
 
 
 def _merged(sizes: Ints, fewest: int) -> Ints:
     """For each of some consecutive groups, the one that it joins so that none has fewer than `fewest` rows."""
     joined, first, held, last = np.zeros(len(sizes), dtype=np.int16), 0, 0, None
-    for i in np.flatnonzero(sizes):
+    for i in np.flatnonzero(sizes).tolist():
         first = i if held == 0 else first
         joined[i], held = first, held + sizes[i]
         if held >= fewest:
@@ -121,5 +140,8 @@ def _merged(sizes: Ints, fewest: int) -> Ints:
 
 
 def _cut(time: Floats, first: float, last: float, count: int) -> Ints:
-    position = (time - first) * (count / (last - first or 1)) + 1e-7  # the slack keeps ties from turning on the unit
-    return np.minimum(position.astype(np.int16), count - 1)
+    def work(chunk: slice) -> Ints:
+        position = (time[chunk] - first) * (count / (last - first or 1)) + 1e-7  # so that no tie turns on the unit
+        return np.minimum(position.astype(np.int16), count - 1)
+
+    return np.concatenate([*map_chunks(work, len(time))])

@@ -51,7 +51,8 @@ def comparison(basis: Basis, fit: LocalFit, noise: Floats, freedom: float) -> tu
 
 def _first_independent(gram: Floats, scale: float, most: int) -> list[int]:
     """The first `most` directions that the site's data tell apart from those before them."""
-    left, kept = gram.copy(), []
+    left = gram.copy()
+    kept: list[int] = []
     for i in range(len(gram)):
         if len(kept) < most and left[i, i] > 1e-6 * scale:
             kept.append(i)

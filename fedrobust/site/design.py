@@ -1,14 +1,18 @@
 """Products with the matrix Φ of all rows' features, which a large site never holds."""
 
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import Protocol
 
 import numpy as np
 
+from fedrobust.public import products
 from fedrobust.public.arrays import Floats, Ints
 from fedrobust.public.basis import Basis
-from fedrobust.public.threads import map_chunks
+from fedrobust.public.threads import fill_chunks, map_chunks
 
-_WHOLE = np.zeros(1, dtype=np.intp)
+_FEW_RUNS = 8
+_WORTH_COUNTING = 30_000  # rows; for fewer, clearing the lattices costs more than forming the features
 
 
 class Design(Protocol):
@@ -18,8 +22,8 @@ class Design(Protocol):
     def times(self, coefficients: Floats) -> Floats:
         """Each row's φᵀβ."""
 
-    def sums(self, values: Floats, starts: Ints | None = None) -> Floats:
-        """Σ value · φ: over all rows, or in a column for each run of rows that begins at one of `starts`."""
+    def sums(self, values: Floats, starts: Ints) -> Floats:
+        """Σ value · φ, in a column for each run of rows that begins at one of `starts`."""
 
     def part(self, rows: slice) -> "Design": ...
 
@@ -36,41 +40,46 @@ class Held:
     def times(self, coefficients: Floats) -> Floats:
         return coefficients @ self.features
 
-    def sums(self, values: Floats, starts: Ints | None = None) -> Floats:
-        return self.features @ values if starts is None else np.add.reduceat(self.features * values, starts, axis=1)
+    def sums(self, values: Floats, starts: Ints) -> Floats:
+        if len(starts) > _FEW_RUNS:
+            return np.add.reduceat(self.features * values, starts, axis=1)
+        return np.array([self.features[:, a:b] @ values[a:b] for a, b in pairwise([*starts, len(values)])]).T
 
     def part(self, rows: slice) -> "Held":
         return Held(self.features[:, rows])
 
 
 class Streamed:
-    """Features made afresh for each chunk of rows."""
+    """Rows taken a chunk at a time."""
 
     def __init__(self, basis: Basis, unit: Floats) -> None:
         self.basis, self.unit = basis, unit
-        self.rows = unit.shape[1]
-        self.chunk = basis.chunk
-
-    def _held(self, chunk: slice) -> Held:
-        return Held(self.basis(self.unit[:, chunk]))
+        self.rows, self.chunk = unit.shape[1], products.chunk_rows(basis)
 
     def gram(self) -> Floats:
-        return np.asarray(sum(map_chunks(lambda chunk: self._held(chunk).gram(), self.rows, self.chunk)))
+        if self.rows >= _WORTH_COUNTING and len(self.unit) == len(self.basis.terms):
+            parts = map_chunks(lambda c: products.additive_gram(self.basis, self.unit[:, c]), self.rows, 1 << 18)
+        else:
+            parts = map_chunks(lambda c: Held(self.basis(self.unit[:, c])).gram(), self.rows, self.basis.chunk)
+        return np.asarray(sum(parts))
 
     def times(self, coefficients: Floats) -> Floats:
-        return np.concatenate(list(map_chunks(lambda c: self._held(c).times(coefficients), self.rows, self.chunk)))
+        return fill_chunks(lambda c: products.times(self.basis, self.unit[:, c], coefficients), self.rows, self.chunk)
 
-    def sums(self, values: Floats, starts: Ints | None = None) -> Floats:
-        runs = _WHOLE if starts is None else starts
-
+    def sums(self, values: Floats, starts: Ints) -> Floats:
         def work(chunk: slice) -> tuple[slice, Floats]:
-            touched = slice(runs.searchsorted(chunk.start, "right") - 1, runs.searchsorted(chunk.stop))
-            return touched, self._held(chunk).sums(values[chunk], np.maximum(runs[touched] - chunk.start, 0))
+            touched = slice(starts.searchsorted(chunk.start, "right") - 1, starts.searchsorted(chunk.stop))
+            own = np.maximum(starts[touched] - chunk.start, 0)
+            return touched, products.sums(self.basis, self.unit[:, chunk], values[chunk], own)
 
-        total = np.zeros((self.basis.size, len(runs)))
+        total = np.zeros((self.basis.size, len(starts)))
         for touched, part in map_chunks(work, self.rows, self.chunk):
             total[:, touched] += part
-        return total[:, 0] if starts is None else total
+        return total
 
     def part(self, rows: slice) -> "Streamed":
         return Streamed(self.basis, self.unit[:, rows])
+
+
+def grams_of(design: Design, parts: Sequence[slice]) -> list[Floats]:
+    return [design.part(rows).gram() for rows in parts]

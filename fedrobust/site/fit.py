@@ -11,7 +11,7 @@ from fedrobust.public.errors import Reason, Refusal
 from fedrobust.public.losses import LOSSES
 from fedrobust.public.study import ModelSettings
 from fedrobust.site.blocks import Arranged
-from fedrobust.site.design import Design, Held, Streamed
+from fedrobust.site.design import Design, Held, Streamed, grams_of
 from fedrobust.site.solver import Ridge, Scaled, Solution, minimise
 from fedrobust.site.tuning import tune
 
@@ -26,8 +26,7 @@ class LocalFit:
     design: Design
     folds: list[slice]
     grams: list[Floats]  # one per fold
-    loss: Scaled  # the study's
-    solved: Scaled  # the one that `solution` minimises
+    loss: Scaled
     ridge: Ridge
     penalty: float
     level: float  # taken off the outcome before solving
@@ -59,16 +58,17 @@ class LocalFit:
         """Takes an error in the scores' sum to the error in the coefficients."""
         return (self.ridge.directions / self.damping) @ self.ridge.directions.T
 
-    def left_out_shifts(self) -> Floats:
-        """How much each row's residual would grow if its fold were left out, by one Newton step."""
-        shifts, directions = np.empty_like(self.solution.residual), self.ridge.directions
-        whole = np.diag(self.damping)
-        for fold, gram in zip(self.folds, self.grams, strict=True):
-            part = self.design.part(fold)
-            pull = directions.T @ part.sums(self.solved.score(self.solution.residual[fold]))
-            step = np.linalg.solve(whole - self.slope * directions.T @ gram @ directions, pull)
-            shifts[fold] = part.times(directions @ step)
-        return shifts
+    def left_out_scores(self) -> Floats:
+        """ψ of each row's residual had its fold been left out, by one Newton step from the fit."""
+        scores, directions = np.empty_like(self.solution.residual), self.ridge.directions
+        for fold, gram, pull in zip(self.folds, self.grams, self.solution.fold_scores.T, strict=True):
+            step = np.linalg.solve(
+                np.diag(self.damping) - self.slope * directions.T @ gram @ directions, pull @ directions
+            )
+            scores[fold] = self.loss.score(
+                self.solution.residual[fold] + self.design.part(fold).times(directions @ step)
+            )
+        return scores
 
 
 def fit_site(basis: Basis, rows: Arranged) -> LocalFit:
@@ -77,7 +77,7 @@ def fit_site(basis: Basis, rows: Arranged) -> LocalFit:
     unit, sample, folds = rows.thinned(stride)
     level, tied = float(np.median(sample)) if settings.free_trend else 0.0, _tied_share(sample)
     held = Held(basis(unit))
-    grams = [held.part(fold).gram() for fold in folds]
+    grams = grams_of(held, folds)
     tuned = tune(basis, held.features, sample - level, folds, grams, TIED_NOISE if tied > 0.4 else 1e-6)
     ridge = Ridge.of(tuned.root, np.sum(grams, axis=0))
     coefficients = ridge.solve(tuned.target, np.array([tuned.penalty]))[:, 0]
@@ -85,7 +85,7 @@ def fit_site(basis: Basis, rows: Arranged) -> LocalFit:
     design: Design = held
     if stride > 1:
         design, folds = Streamed(basis, rows.unit), rows.folds
-        grams = [design.part(fold).gram() for fold in folds]
+        grams = grams_of(design, folds)
         ridge = Ridge.of(tuned.root, np.sum(grams, axis=0))
     point, outcome = np.linalg.lstsq(ridge.directions, coefficients)[0], rows.outcome - level
 
@@ -97,13 +97,14 @@ def fit_site(basis: Basis, rows: Arranged) -> LocalFit:
     slope = loss.mean_slope(sample - level - held.times(coefficients))
     penalty = settings.penalty * len(outcome) if settings.penalty else slope * tuned.penalty
     parameters = np.sum(ridge.information / (ridge.information + tuned.penalty))
+    starts = np.array([fold.start for fold in folds])
     for solved in map(scaled, _losses_in_turn(settings, len(outcome) / parameters)):
-        solution = minimise(design, outcome, solved, ridge, penalty, point)
+        solution = minimise(design, outcome, starts, solved, ridge, penalty, point)
         point = solution.point
     if not solution.converged:
         raise Refusal(Reason.NOT_CONVERGED, "try a larger model.threshold or model.penalty, or the huber loss")
-    score_sum = solution.score_sum if solved == loss else design.sums(loss.score(solution.residual))
-    return LocalFit(design, folds, grams, loss, solved, ridge, penalty, level, solution, score_sum, tied)
+    fold_scores = solution.fold_scores if solved == loss else design.sums(loss.score(solution.residual), starts)
+    return LocalFit(design, folds, grams, loss, ridge, penalty, level, solution, fold_scores.sum(axis=1), tied)
 
 
 def _losses_in_turn(settings: ModelSettings, rows_per_parameter: float) -> list[str]:

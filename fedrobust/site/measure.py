@@ -10,6 +10,7 @@ from fedrobust.public.study import Study
 from fedrobust.public.threads import serial_blas
 from fedrobust.site.blocks import Arranged, arrange
 from fedrobust.site.comparison import comparison
+from fedrobust.site.design import grams_of
 from fedrobust.site.fit import TIED_NOISE, LocalFit, fit_site
 from fedrobust.tables.rows import Rows
 
@@ -29,7 +30,7 @@ def sums(study: Study, rows: Rows, rng: np.random.Generator, site: str = "") -> 
     arranged = arrange(study, basis, rows)
     fit = fit_site(basis, arranged)
     # The fit's own residuals would understate the noise.
-    score = fit.loss.score(fit.solution.residual + fit.left_out_shifts())
+    score = fit.left_out_scores()
     if fit.tied > 0.5:
         score += TIED_NOISE * rng.standard_normal(len(score))
     noise, squares = fit.design.sums(score, arranged.run_starts), float(score @ score)
@@ -81,12 +82,11 @@ def _equations(study: Study, rows: Arranged, fit: LocalFit, replicates: Floats) 
     information, score_sums = np.zeros((count, size, size)), np.zeros((count, size))
     if count == 1:
         information[0], score_sums[0] = fit.information, fit.score_sum
-    for era, own in rows.eras(count).items() if count > 1 else ():
-        part = fit.design.part(own)
-        information[era], score_sums[era] = (
-            fit.slope * part.gram(),
-            part.sums(fit.loss.score(fit.solution.residual[own])),
-        )
+    else:
+        own = rows.eras(count)
+        starts = np.array([era.start for era in own.values()])
+        information[[*own]] = fit.slope * np.array(grams_of(fit.design, [*own.values()]))
+        score_sums[[*own]] = fit.design.sums(fit.loss.score(fit.solution.residual), starts).T
     parts = {
         "fit": (information @ fit.coefficients + score_sums).T,
         "probes": np.hstack(list(information)),

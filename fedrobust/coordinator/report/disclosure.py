@@ -15,11 +15,8 @@ class Disclosure:
 
 def disclosure(model: Model) -> Disclosure:
     study, subjects = model.study, "people" if model.study.person else "rows"
-    if set(model.sites) == set(study.sites):
-        setting = (
-            "Run across its sites, this study has each send one release and no rows. "
-            "(A simulation of it on one machine has none of the protections between sites.)"
-        )
+    if not model.simulated:
+        setting = "Each site sent one release and no rows."
         protections = [
             "A site answers only a study that its operator has approved, and gives each study only one answer.",
             "Each release is masked, and the masks cancel only in the sum, so the coordinator reads the sum over all "

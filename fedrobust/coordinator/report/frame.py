@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from fedrobust.coordinator.report.render import printable
 from fedrobust.coordinator.report.scales import Scale
+from fedrobust.public.text import printable
 
 # Okabe and Ito's colours, which people with colour blindness can tell apart, and a grey in place of their yellow.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#777777")

@@ -72,7 +72,7 @@ def test_what_is_said(kind, said, unsaid):
 
 
 def test_a_simulation_claims_no_protection_from_masks():
-    simulated, deployed = prose(model_of("plain")), prose(with_study("plain", sites={"north": "", "south": ""}))
+    simulated, deployed = prose(model_of("plain")), prose(model_of("plain").model_copy(update={"simulated": False}))
     assert "one machine read every site's rows" in simulated
     assert "Each release is masked" in deployed
     assert "Each release is masked" not in simulated

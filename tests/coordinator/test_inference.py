@@ -1,0 +1,85 @@
+"""Seeded and small; benchmarks/inference.py measures the rates closely."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from benchmarks import inference
+from benchmarks.scenarios import federate, sites_of, unit_study, wave
+from fedrobust import simulate
+from fedrobust.tables.rows import Rows
+from tests.helpers import ward_study, wards
+
+
+@pytest.mark.parametrize("kind", inference.KINDS)
+def test_tests_keep_their_size_and_bands_cover(kind):
+    rates = inference.rates(kind, sites=3, rows=600, runs=80)
+    assert 0.01 <= np.mean([rates[name] for name in ("no effect", "line", "f = f0")]) <= 0.09
+    assert rates["sites agree"] <= 0.125
+    assert 0.92 <= rates["pointwise"] <= 0.985
+    assert rates["simultaneous"] >= 0.875
+
+
+def test_false_nulls_are_rejected_with_small_p_values():
+    model = federate(*inference.generate("repeated measures", 3, 600, 0, truth=lambda x: wave(x) + 0.6 * x[1]))
+    assert max(model.test_effect("x0"), model.test_linear("x0"), model.test_effect("x1")) < 1e-8
+    assert model.test_linear("x1") > 0.01
+    assert model.test_function(lambda inputs: wave([inputs["x0"]]) + 7, term="x0") > 0.01
+    assert model.test_function(lambda inputs: 1.3 * wave([inputs["x0"]]), term="x0") < 1e-4
+
+
+@pytest.mark.parametrize("kind", ["independent", "repeated measures", "AR(0.9)"])
+@pytest.mark.parametrize("sites", [3, 20])
+def test_one_site_that_is_wrong_throughout_is_caught(kind, sites):
+    study, rows = inference.generate(kind, sites, 600, 0)
+    rows[0] = Rows(rows[0].inputs, rows[0].outcome + 1, rows[0].person, rows[0].time)
+    assert federate(study, rows).agreement_p_value < 0.01
+
+
+def test_sites_with_different_ranges_still_agree():
+    p_values = [
+        federate(unit_study(1), sites_of("one input", 8, 300, "different ranges", s)).agreement_p_value
+        for s in range(40)
+    ]
+    assert np.mean(np.array(p_values) < 0.05) <= 0.1
+
+
+def test_site_intercepts_remove_an_offset_that_goes_with_case_mix():
+    sites = wards(4, people=100)
+    sites["ward0"] = sites["ward0"].filter(pl.col("Age") > 60).with_columns(pl.col("HR") + 20)
+    shared, own = (simulate(ward_study(model={"site_intercepts": flag}), sites) for flag in (False, True))
+    biased, right = (model.contrast({"Age": 80}, {"Age": 40}) for model in (shared, own))
+    assert biased.lower > -8 and shared.agreement_p_value < 1e-6
+    assert right.lower < -8 < right.upper < -6 and own.agreement_p_value > 0.01
+    rows = pl.concat(sites.values())
+    assert own.predict(rows)["fit"].mean() == pytest.approx(rows["HR"].mean(), abs=0.7)
+
+
+def test_a_sites_own_curve_is_sent_only_when_the_study_asks():
+    sites = wards()
+    sites["ward1"] = sites["ward1"].with_columns(pl.col("HR") + 20)
+    assert not simulate(ward_study(), sites).site_estimates
+    model = simulate(ward_study(model={"site_curves": True}), sites)
+    levels = [model.curve("Temp", site).fit.mean() for site in sites]
+    assert np.subtract(levels, levels[0]) == pytest.approx([0, 20, 0], abs=1.5)
+
+
+def test_the_band_widens_and_is_marked_where_few_people_are():
+    sites = {name: frame.filter(pl.col("Age") < 60) for name, frame in wards(people=120).items()}
+    curve = simulate(ward_study(), sites).curve("Age")
+    age, width = curve.inputs["Age"], curve.upper - curve.lower
+    assert curve.sparse[age > 70].all() and not curve.sparse[age < 58].any()
+    assert width[age > 70].min() > 2 * np.median(width[age < 58])
+
+
+def test_the_effective_sample_size_follows_the_dependence():
+    independent, repeated = (federate(*inference.generate(k, 3, 2000, 0)) for k in ("independent", "repeated measures"))
+    assert independent.effective_rows == pytest.approx(6000, rel=0.2)
+    assert repeated.effective_rows == pytest.approx(6000 / (1 + 9 * 0.5), rel=0.25)
+
+
+def test_repeated_values_do_not_make_independent_rows_look_dependent():
+    rng = np.random.default_rng(0)
+    rows = Rows(rng.integers(3, size=(1, 30_000)) / 2, rng.integers(6, size=30_000).astype(float))
+    curve = federate(unit_study(1, model={"loss": "squared"}), [rows]).curve("x0")
+    assert 0.8 < (curve.upper - curve.fit)[50] / (1.96 * rows.outcome.std() / np.sqrt(30_000)) < 2
