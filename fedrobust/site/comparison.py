@@ -13,6 +13,7 @@ from fedrobust.site.fit import LocalFit
 
 _DRAWS_PER_CONTRAST = 8  # fewer, and the inverse of a covariance is mostly noise
 _FEWEST_DRAWS = 5  # below this the statistic has no variance
+_FEWEST_ROWS = 10
 _LEAST_NOISE = 1e-4  # as a share of the outcome's range
 
 
@@ -33,9 +34,9 @@ def comparison(basis: Basis, fit: LocalFit, noise: Floats, freedom: float) -> tu
 
     functions = np.zeros((basis.size, 1 + len(coarse)))
     totals = dict.fromkeys(["compared_sites", "compared_contrasts", "compared_variance", "compared_square"], 0.0)
-    if not count:
+    if not count or len(fit.solution.residual) < _FEWEST_ROWS:
         return functions, totals
-    scores = equations.T @ noise
+    scores = equations.T @ noise * fit.few_rows_factor  # squared, since here the variance is a divisor
     covariance = scores @ scores.T + _LEAST_NOISE**2 * own
     covariance += np.trace(np.linalg.solve(own, covariance)) / count * spill.T @ spill
     # Hotelling's moments: the scaled statistic has mean `count`, and this variance.

@@ -49,6 +49,11 @@ class LocalFit:
         return self.slope * np.sum(self.grams, axis=0)
 
     @property
+    def few_rows_factor(self) -> float:
+        """How far a threshold and a slope taken from few rows understate the variance; fitted to simulations."""
+        return 1 + 3 / max(len(self.solution.residual) - 2.5, 1)
+
+    @property
     def damping(self) -> Floats:
         """H plus the penalty, a diagonal in the ridge's coordinates."""
         return self.slope * self.ridge.information + self.penalty

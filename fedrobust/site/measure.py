@@ -15,7 +15,7 @@ from fedrobust.site.fit import TIED_NOISE, LocalFit, fit_site
 from fedrobust.tables.rows import Rows
 
 _LEAST_VARIANCE = (1 / 200) ** 2  # no site counts as more precise than this, in shares of the outcome's range
-_LUCK = 4
+_LUCK = 4  # fitted to simulations with few blocks
 
 
 def measure(study: Study, rows: Rows, seed: bytes, site: str = "") -> Evidence:
@@ -56,7 +56,8 @@ def sums(study: Study, rows: Rows, rng: np.random.Generator, site: str = "") -> 
         if study.model.weights == "precision":
             weight = _precision(fit, squares / len(rows), freedom + 1)
             # A site whose residuals are small by luck gets more weight and shows less noise. This makes up for both.
-            replicates *= np.sqrt(1 + _LUCK / (freedom + (2 * freedom if study.shares_clock else 1)))
+            blocks = 3 * freedom if study.shares_clock else freedom + 1
+            replicates *= np.sqrt((1 + _LUCK / blocks) * fit.few_rows_factor)
         parts = {name: weight * part for name, part in _equations(study, arranged, fit, replicates).items()}
         parts["comparison"], totals = comparison(basis, fit, noise, freedom)
     if study.model.site_curves:
