@@ -1,6 +1,7 @@
 """Held-out error on the ICU and air data against pooled scikit-learn fits: python -m benchmarks.real_data DATA_DIR"""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import SplineTransformer
 
 from benchmarks import peers
+from benchmarks.scenarios import federate
 from fedrobust import Policy, Study
 from fedrobust.simulation import simulate_rows, split_by_time
 from fedrobust.tables.load import load_rows, site_name
@@ -55,6 +57,20 @@ def icu(folder):
     return {"four sites": ours(study, sites, held) / peer, "300 sites": ours(study, dealt, held) / peer}
 
 
+def random_term(folder, runs):
+    """How often a random number per stay, added as a term, is called significant at the 5% level."""
+    study, sites = load(folder)
+    study = study.replace(
+        terms=[*study.terms, "luck"], columns=study.to_dict()["columns"] | {"luck": {"range": [0, 1]}}
+    )
+    found, rng = 0, np.random.default_rng(0)
+    for _ in range(runs):
+        lucks = [rng.random(rows.person.max() + 1)[rows.person] for rows in sites.values()]
+        parts = [replace(r, inputs=np.vstack([r.inputs, luck])) for r, luck in zip(sites.values(), lucks, strict=True)]
+        found += federate(study, parts).test_effect("luck") < 0.05
+    return found / runs
+
+
 def air_pipeline():
     parts = [
         ("joint", peers.Nystroem(gamma=3, n_components=60, random_state=0), [0, 1]),
@@ -85,3 +101,4 @@ if __name__ == "__main__":
     for job, name in ((icu, "icu"), (air, "air"), (air_forecast, "air")):
         for setting, (squared, absolute) in job(Path(sys.argv[1]) / name).items():
             print(f"{job.__name__:13} {setting:13} {squared:.4f} {absolute:.4f}", flush=True)
+    print(f"A random term is significant in {100 * random_term(Path(sys.argv[1]) / 'icu', 500):.1f}% of 500 runs")
