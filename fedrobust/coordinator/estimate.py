@@ -10,6 +10,7 @@ from fedrobust.coordinator.stored import Stored
 from fedrobust.public.arrays import Floats
 
 LEVEL = 0.95
+_PEAK_LEVEL = 0.97  # tuning is surest of itself where it errs most; in simulations this gives about LEVEL
 _DRAWS = 4000
 _FEWEST_DEGREES = 3.0
 
@@ -49,7 +50,7 @@ class Estimate:
         rng = np.random.default_rng(0)
         peaks = np.abs(errors @ rng.standard_normal((errors.shape[1], _DRAWS))).max(axis=0)
         # Standard errors along a curve err partly each on their own, so put the normal peak on Student's scale.
-        level = tails.normal_level(float(np.quantile(peaks, LEVEL)))
+        level = tails.normal_level(float(np.quantile(peaks, _PEAK_LEVEL)))
         wide, narrow = (tails.student_quantile(self.freedom, p) for p in (max(level, LEVEL), LEVEL))
         return float(wide / narrow)
 
