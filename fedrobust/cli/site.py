@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,6 +15,7 @@ from fedrobust.public.errors import InputError
 if TYPE_CHECKING:
     from fedrobust.public.study import Study
     from fedrobust.site.folder import SiteFolder
+    from fedrobust.site.ledger import Entry
     from fedrobust.site.policy import Policy
     from fedrobust.tables.rows import Rows
 
@@ -55,10 +57,10 @@ def check(
     study = _study(study_file)
     check_deployable(study)
     if directory is None:
-        _review(study, load_rows(study, data, site=data.stem), Policy())
+        _review(study, load_rows(study, data, site=data.stem), Policy(), [])
     else:
         folder = _folder(directory)
-        _review(study, read_rows(folder, study, data), Policy.load(folder.policy_file))
+        _review(study, read_rows(folder, study, data), folder.policy, folder.ledger.entries())
 
 
 @app.command()
@@ -75,18 +77,22 @@ def approve(
     """Show what would be sent and to whom, ask, and record the approval."""
     from fedrobust.site import answer, review
     from fedrobust.site.consent import Consent
-    from fedrobust.site.policy import Policy
+    from fedrobust.site.ledger import near_identical
 
     folder, study = _folder(directory), _study(study_file)
     roster = folder.roster(study)
     consents = [Consent.load(path) for path in consent_files or ()]
-    screened = _review(study, answer.read_rows(folder, study, data), Policy.load(folder.policy_file))
-    _show(review.describe_history(study, folder.ledger.entries()))
+    policy, entries = folder.policy, folder.ledger.entries()
+    screened = _review(study, answer.read_rows(folder, study, data), policy, entries)
+    _show(review.describe_history(study, entries))
     _show(review.describe_peers(roster, folder.name))
     approval = answer.draft_approval(study, data, screened)
+    approval = replace(approval, accepted=frozenset(earlier.hash for earlier in near_identical(approval, entries)))
     try:
-        folder.ledger.check_approvable(approval, consents)
+        folder.ledger.check_approvable(approval, consents, policy)
         if not yes:
+            if approval.accepted:
+                _ask("This site has answered the same analysis from other rows. May the coordinator see what changed?")
             _ask("Have you confirmed each fingerprint with that site?")
             _ask("Answer this study from these rows?")
     except InputError as error:
@@ -167,12 +173,14 @@ def consent(
 def status(directory: Folder) -> None:
     """List this site's studies. The exit status is 1 unless `site run` is in touch with the coordinator."""
     from fedrobust.site.ledger import study_label
+    from fedrobust.site.review import describe_budget
 
     folder = _folder(directory)
     lines = [f"Site {folder.name}, fingerprint {folder.keys.public.fingerprint}"]
-    for entry in folder.ledger.entries():
+    for entry in (entries := folder.ledger.entries()):
         steps = {"approved": entry.approved, "released": entry.released, "withdrawn": entry.withdrawn}
         lines += [f"Study {study_label(entry.study)}", *(f"  {step} {when}" for step, when in steps.items() if when)]
+    lines += describe_budget(None, entries, folder.policy)
     contact = folder.contact_file
     in_touch = contact.exists() and time.time() - contact.stat().st_mtime < _CONTACT_SECONDS
     _show([*lines, f"{'In' if in_touch else 'Not in'} touch with the coordinator"])
@@ -191,7 +199,7 @@ def _study(path: Path) -> "Study":
     return Study.load(path)
 
 
-def _review(study: "Study", rows: "Rows", policy: "Policy") -> "Rows":
+def _review(study: "Study", rows: "Rows", policy: "Policy", entries: list["Entry"]) -> "Rows":
     from fedrobust.site import review
     from fedrobust.site.disclosure import screen
 
@@ -199,6 +207,7 @@ def _review(study: "Study", rows: "Rows", policy: "Policy") -> "Rows":
     _show(review.describe_reading(study, rows))
     screened = screen(study, rows, policy)
     _show(review.describe_release(study, screened, policy))
+    _show(review.describe_budget(study, entries, policy))
     return screened
 
 

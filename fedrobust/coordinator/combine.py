@@ -6,9 +6,10 @@ import numpy as np
 
 from fedrobust.coordinator import curves, hypotheses
 from fedrobust.coordinator.drift import without_drift
-from fedrobust.coordinator.equations import Equations, Smoother
+from fedrobust.coordinator.equations import UNDERSMOOTH, Equations, Smoother
 from fedrobust.coordinator.estimate import Estimate
 from fedrobust.coordinator.model import Model, TermResult
+from fedrobust.coordinator.private import private_model
 from fedrobust.coordinator.tune import Choice, tune
 from fedrobust.public.arrays import Floats
 from fedrobust.public.basis import FREE_PENALTY, Basis, basis_for
@@ -18,11 +19,12 @@ from fedrobust.public.terms import square_root
 from fedrobust.public.threads import serial_blas
 
 _UNKNOWN_SPREAD = 0.25  # of a line or level that no data bear on, as a share of the outcome's range
-_UNDERSMOOTH = 10.0  # other terms get this much less penalty in a test, so that their bias is not taken for an effect
 
 
 def combine(study: Study, total: Evidence, sites: Sequence[str]) -> Model:
     with serial_blas():
+        if study.privacy:
+            return private_model(study, total, sites)
         return model_from(study, Sums.from_grid(study, total), sites)
 
 
@@ -44,7 +46,7 @@ def model_from(study: Study, sums: Sums, sites: Sequence[str]) -> Model:
     people = totals["people"] if study.person else effective_rows
     terms = []
     for i, term in enumerate(basis.terms):
-        others = [c.wider_root * np.sqrt(_UNDERSMOOTH) for j, c in enumerate(choices) if j != i] if weighted else []
+        others = [c.wider_root * np.sqrt(UNDERSMOOTH) for j, c in enumerate(choices) if j != i] if weighted else []
         curved = weighted and not term.straight.all()
         terms.append(
             TermResult(

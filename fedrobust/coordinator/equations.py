@@ -12,6 +12,8 @@ from fedrobust.public.evidence import REPLICATES, Sums
 from fedrobust.public.memory import slow_waves
 from fedrobust.public.study import Study
 
+UNDERSMOOTH = 10.0  # other terms get this much less penalty in a test, so that their bias is not taken for an effect
+
 
 @dataclass(frozen=True)
 class Equations:

@@ -41,6 +41,14 @@ class TermResult:
     support: Stored | None
 
 
+@dataclass(frozen=True)
+class CountErrors:
+    """Standard deviations of the noise in a private study's counts."""
+
+    people: float
+    rows: float
+
+
 class Model(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -51,7 +59,8 @@ class Model(BaseModel):
     sites_left_out: dict[str, str] = {}  # of a simulation, with their reasons
     rows: int
     people: int
-    rows_left_out: int
+    count_errors: CountErrors | None = None
+    rows_left_out: int | None  # a private study does not count them
     tied_rows: int  # at sites where most outcomes are tied
     effective_rows: float  # how many independent rows would tell the average outcome as well
     estimate: Estimate

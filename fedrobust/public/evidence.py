@@ -1,10 +1,14 @@
-"""What a release says, before masks: functions on the grid and a few totals. Sites' evidence adds up."""
+"""What a release says, before masks: functions on the grid and a few totals. Sites' evidence adds up.
+
+In a study with [privacy], the table is one column of noisy whole numbers instead; see `privacy`.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
+from fedrobust.public import privacy
 from fedrobust.public.arrays import Floats
 from fedrobust.public.basis import basis_for
 from fedrobust.public.errors import InputError
@@ -76,10 +80,14 @@ def functions(study: Study) -> dict[str, int]:
 
 
 def table_shape(study: Study) -> tuple[int, int]:
+    if study.privacy:
+        return len(privacy.Layout(study).triangle[0]), 1
     return basis_for(study).grid_size, sum(functions(study).values())
 
 
 def total_names(study: Study) -> tuple[str, ...]:
+    if study.privacy:
+        return privacy.TOTALS
     return (*_TOTALS, *(_COMPARISON_TOTALS if study.model.aggregation == "weighted" else ()))
 
 
@@ -95,6 +103,14 @@ def check_deployable(study: Study) -> None:
 def disclosures(study: Study) -> list[str]:
     """What a release holds, in plain sentences."""
     (points, count), groups = table_shape(study), functions(study)
+    if study.privacy:
+        return [
+            f"A table of {points} sums over people: products, in pairs, of the outcome and of public functions of the "
+            "inputs. One person's rows together count at most once.",
+            "Totals: people used; rows used"
+            + (f", up to {study.privacy.counted_rows:,} for each person." if study.person else "."),
+            "Every number has this site's share of the random noise added to it.",
+        ]
     sentences = [f"A table of {count} functions, each evaluated at {points} public points."]
     if study.model.aggregation == "weighted":
         sentences += [

@@ -13,8 +13,10 @@ from fedrobust.public import limits
 from fedrobust.public.columns import Column
 from fedrobust.public.settings import Settings, suggest
 
-_FEATURES_BY_INPUTS = {0: 1, 1: 24, 2: 100}
-_FEATURES_FOR_MORE_INPUTS = 256
+_FEATURES_BY_INPUTS = (1, 24, 100, 256)  # the last is for three or more
+_PRIVATE_FEATURES_BY_INPUTS = (1, 12, 36, 64)  # noise hides finer detail
+_MAX_PRIVATE_FEATURES = 400  # exact noise is slow to draw, and a release grows with their square
+_SETTINGS_WITH_PRIVACY = {"kernel", "features", "length_scale"}
 
 
 class ModelSettings(Settings):
@@ -37,6 +39,15 @@ class ModelSettings(Settings):
         if self.site_intercepts and self.aggregation == "mean":
             raise ValueError('site_intercepts needs aggregation = "weighted"; a mean of curves has them already')
         return self
+
+
+class Privacy(Settings):
+    """Differential privacy for each person."""
+
+    epsilon: float = Field(ge=0.01, le=1000)
+    delta: float = Field(ge=1e-15, le=0.01)
+    colluding_sites: int = Field(1, ge=0, le=limits.MAX_SITES)  # that may side with the coordinator
+    counted_rows: int = Field(100, ge=1, le=10**6)  # of each person, in the count of rows; the fit uses all
 
 
 def _as_term(term: Any) -> Any:
@@ -70,6 +81,7 @@ class Study(Settings):
     revision: int = Field(1, ge=1)
     columns: dict[str, Column]
     model: ModelSettings = ModelSettings()
+    privacy: Privacy | None = None
     sites: dict[str, str] = Field(default_factory=dict, max_length=limits.MAX_SITES)
 
     @property
@@ -81,6 +93,11 @@ class Study(Settings):
     def shares_clock(self) -> bool:
         """Whether blocks are stretches of time, the same ones at every site."""
         return self.person is None and not self.independent_rows
+
+    @property
+    def loss(self) -> str:
+        """The loss in force. A robust one needs residuals, and so a look at the data that privacy does not allow."""
+        return "squared" if self.privacy else self.model.loss
 
     @cached_property
     def hash(self) -> str:
@@ -103,13 +120,14 @@ class Study(Settings):
         count = sum(self.columns[name].smooth for name in term)
         if count and self.model.features:
             return max(self.model.features, 3 * count + 1)
-        return _FEATURES_BY_INPUTS.get(count, _FEATURES_FOR_MORE_INPUTS)
+        return (_PRIVATE_FEATURES_BY_INPUTS if self.privacy else _FEATURES_BY_INPUTS)[min(count, 3)]
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         self._check_outcome()
         self._check_terms()
         self._check_dependence()
+        self._check_privacy()
         self._check_size()
         return self
 
@@ -164,6 +182,26 @@ class Study(Settings):
         if self.period and not (self.shares_clock and self.period[0] < self.period[1]):
             raise ValueError("period: write [first, last], and only in a study with time and no person")
 
+    def _check_privacy(self) -> None:
+        if not self.privacy:
+            return
+        if self.shares_clock:
+            raise ValueError(
+                'privacy: the guarantee is for each person, so add person = "<column>"; '
+                "or, if each row is a different person, independent_rows = true"
+            )
+        if not self.person and (lags := [name for name in self.inputs if self.columns[name].source]):
+            raise ValueError(
+                f"privacy: the lag {lags[0]!r} would copy one person's value into another's row; "
+                'add person = "<column>"'
+            )
+        for key, value in self.model.model_dump(exclude_defaults=True).items():
+            if key not in _SETTINGS_WITH_PRIVACY and value not in ("squared", "rows"):
+                raise ValueError(
+                    f"model.{key}: remove it; with [privacy], sites fit nothing themselves, and the coordinator "
+                    "tunes one least-squares fit to the noisy sum"
+                )
+
     def _check_size(self) -> None:
         if self.model.site_curves and len(self.sites) > limits.MAX_SITE_CURVES:
             raise ValueError(f"model.site_curves is for at most {limits.MAX_SITE_CURVES} sites; remove it")
@@ -172,9 +210,10 @@ class Study(Settings):
             plain = [self.columns[name] for name in term if not self.columns[name].smooth]
             return self.curve_features(term) * math.prod(len(column.levels or ()) or 2 for column in plain)
 
-        if (total := sum(map(size, self.terms))) > limits.MAX_FEATURES:
+        most = _MAX_PRIVATE_FEATURES if self.privacy else limits.MAX_FEATURES
+        if (total := sum(map(size, self.terms))) > most:
             raise ValueError(
-                f"terms: these need {total} features, over the limit of {limits.MAX_FEATURES}; "
+                f"terms: these need {total} features, over the limit of {most}; "
                 "lower model.features, or use fewer terms or levels"
             )
 

@@ -15,7 +15,6 @@ from fedrobust.site.folder import SiteFolder
 from fedrobust.site.ledger import Approval
 from fedrobust.site.masks import seal
 from fedrobust.site.measure import measure
-from fedrobust.site.policy import Policy
 from fedrobust.tables.load import load_rows
 from fedrobust.tables.reading import Reading
 from fedrobust.tables.rows import Rows
@@ -27,7 +26,7 @@ def read_rows(folder: SiteFolder, study: Study, data: Path) -> Rows:
 
 
 def screened_rows(folder: SiteFolder, study: Study, data: Path) -> Rows:
-    return screen(study, read_rows(folder, study, data), Policy.load(folder.policy_file))
+    return screen(study, read_rows(folder, study, data), folder.policy)
 
 
 def draft_approval(study: Study, data: Path, screened: Rows) -> Approval:
@@ -36,7 +35,7 @@ def draft_approval(study: Study, data: Path, screened: Rows) -> Approval:
 
 def approve(folder: SiteFolder, approval: Approval, consents: list[Consent]) -> None:
     folder.roster(approval.study)
-    folder.ledger.approve(approval, consents)
+    folder.ledger.approve(approval, consents, folder.policy)
     folder.log("approved", study=approval.study.hash, title=approval.study.title, data=str(approval.data))
 
 
@@ -46,7 +45,7 @@ def answer(folder: SiteFolder, study_hash: str) -> Release:
     if (release := folder.ledger.release(study_hash)) is None:
         approval = folder.ledger.approval(study_hash)
         fresh = _fit_and_seal(folder, approval)
-        if (release := folder.ledger.keep_first(approval, fresh)) is fresh:
+        if (release := folder.ledger.keep_first(approval, fresh, folder.policy)) is fresh:
             event = "released"
     content = release.to_bytes()
     folder.log(event, study=study_hash, bytes=len(content), sha256=hashlib.sha256(content).hexdigest())

@@ -5,6 +5,7 @@ import numpy as np
 from fedrobust.public.arrays import Flags, Floats, Ints
 from fedrobust.public.columns import Column
 from fedrobust.public.errors import Reason, Refusal
+from fedrobust.public.privacy import guarantee
 from fedrobust.public.study import Study
 from fedrobust.site.policy import Policy
 from fedrobust.tables.rows import Rows
@@ -15,6 +16,10 @@ _BINS = 256
 
 def screen(study: Study, rows: Rows, policy: Policy) -> Rows:
     """The rows that may be used. Refuses if they come from too few people."""
+    if study.privacy:
+        return rows  # these rules let one person decide whether others are used, and a refusal has no noise
+    if policy.require_privacy:
+        raise Refusal(Reason.NEEDS_PRIVACY, "ask the coordinator to add [privacy] to the study")
     if study.period and rows.time is not None:
         rows = _keep(rows, (study.period[0] <= rows.time) & (rows.time <= study.period[1]), "outside the period")
     _require_people(study, rows, policy)
@@ -28,6 +33,13 @@ def screen(study: Study, rows: Rows, policy: Policy) -> Rows:
 
 def risks(study: Study, rows: Rows, policy: Policy) -> list[str]:
     """What the release may still tell about a person, in plain sentences."""
+    if study.privacy:
+        return [
+            *guarantee(study),
+            "Noise takes the place of the policy's rules on few people and isolated rows, so they do not apply.",
+            "The guarantee covers the release, not your answer here: approve or decline on the study's merits, "
+            "not on who is in the data.",
+        ]
     return [
         "The coordinator reads the exact sum over all sites. That is no guarantee of privacy: with a few hundred "
         "people in all, someone who knows a person's data may be able to tell whether they took part, and the "

@@ -72,6 +72,11 @@ class SiteFolder:
         return self.path / "policy.toml"
 
     @property
+    def policy(self) -> Policy:
+        """Read afresh, so that an edit applies at once."""
+        return Policy.load(self.policy_file)
+
+    @property
     def reading_file(self) -> Path:
         return self.path / "reading.toml"
 

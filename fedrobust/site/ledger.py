@@ -13,16 +13,18 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from fedrobust.public.errors import InputError, Reason, Refusal
+from fedrobust.public.noise import epsilon_spent
 from fedrobust.public.release import Release
 from fedrobust.public.roster import Roster
 from fedrobust.public.study import Study
-from fedrobust.site.consent import Consent, lacking_consent
+from fedrobust.site.consent import Consent, lacking_consent, same_analysis
+from fedrobust.site.policy import Policy
 
 FORMAT = 1
 _LOCK_WAIT_SECONDS = 30
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
-CREATE TABLE approvals (hash TEXT PRIMARY KEY, study TEXT, data TEXT, rows_digest TEXT, time TEXT);
+CREATE TABLE approvals (hash TEXT PRIMARY KEY, study TEXT, data TEXT, rows_digest TEXT, accepted TEXT, time TEXT);
 CREATE TABLE releases (hash TEXT PRIMARY KEY, time TEXT, content BLOB);
 CREATE TABLE withdrawals (hash TEXT PRIMARY KEY, time TEXT);
 CREATE TABLE consents (content BLOB PRIMARY KEY);
@@ -36,6 +38,7 @@ class Approval:
     study: Study
     data: Path
     rows_digest: str  # of the rows that the operator saw
+    accepted: frozenset[str] = frozenset()  # hashes of near-identical studies that the operator would answer it beside
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,7 @@ class Entry:
     """An approved study, with the time of each step that it has reached."""
 
     study: Study
+    rows_digest: str
     approved: str
     released: str | None
     withdrawn: str | None
@@ -71,28 +75,28 @@ class Ledger:
         with self._transaction() as database:
             return _release(database, study_hash)
 
-    def check_approvable(self, approval: Approval, consents: Iterable[Consent]) -> None:
+    def check_approvable(self, approval: Approval, consents: Iterable[Consent], policy: Policy) -> None:
         with self._transaction() as database:
-            _check_approvable(database, approval, consents)
+            _check_approvable(database, approval, consents, policy)
 
-    def approve(self, approval: Approval, consents: list[Consent]) -> None:
-        study = approval.study
+    def approve(self, approval: Approval, consents: list[Consent], policy: Policy) -> None:
+        study, accepted = approval.study, " ".join(sorted(approval.accepted))
         with self._transaction() as database:
-            _check_approvable(database, approval, consents)
+            _check_approvable(database, approval, consents, policy)
             database.executemany("INSERT OR IGNORE INTO consents VALUES (?)", [[one.to_bytes()] for one in consents])
             database.execute(
-                "INSERT OR REPLACE INTO approvals VALUES (?, ?, ?, ?, ?)",
-                (study.hash, json.dumps(study.to_dict()), str(approval.data), approval.rows_digest, now()),
+                "INSERT OR REPLACE INTO approvals VALUES (?, ?, ?, ?, ?, ?)",
+                (study.hash, json.dumps(study.to_dict()), str(approval.data), approval.rows_digest, accepted, now()),
             )
 
-    def keep_first(self, approval: Approval, release: Release) -> Release:
+    def keep_first(self, approval: Approval, release: Release, policy: Policy) -> Release:
         """The study's one release: this one, unless another process was quicker."""
         with self._transaction() as database:
             if first := _release(database, release.study):
                 return first
             if _approval(database, release.study).rows_digest != approval.rows_digest:
                 raise Refusal(Reason.DATA_CHANGED, "other rows were approved during the fit")
-            _check_approvable(database, approval, ())
+            _check_approvable(database, approval, (), policy)
             database.execute("INSERT INTO releases VALUES (?, ?, ?)", (release.study, now(), release.to_bytes()))
         return release
 
@@ -125,23 +129,43 @@ def study_label(study: Study) -> str:
     return f"{study.hash[:12]} {study.title or study.outcome!r}, revision {study.revision}"
 
 
+def near_identical(approval: Approval, entries: Iterable[Entry]) -> list[Study]:
+    """The answered studies whose exact sums, less this one's, could show the few rows that differ at this site."""
+    study = approval.study
+    return [
+        entry.study
+        for entry in entries
+        if entry.released
+        and not (study.privacy or entry.study.privacy)
+        and same_analysis(entry.study, study)
+        and entry.rows_digest != approval.rows_digest
+    ]
+
+
+def budget_used(entries: Iterable[Entry], policy: Policy, further: Study | None = None) -> float:
+    """The ε, at the policy's δ, of all private releases so far, and of a `further` one."""
+    studies = {entry.study for entry in entries if entry.released} | ({further} if further else set())
+    return epsilon_spent([study.privacy for study in studies if study.privacy], policy.delta_budget)
+
+
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 def _entries(database: sqlite3.Connection) -> list[Entry]:
     found = database.execute(
-        "SELECT study, approvals.time, releases.time, withdrawals.time FROM approvals "
+        "SELECT study, rows_digest, approvals.time, releases.time, withdrawals.time FROM approvals "
         "LEFT JOIN releases USING (hash) LEFT JOIN withdrawals USING (hash) ORDER BY approvals.rowid"
     )
-    return [Entry(Study.from_dict(json.loads(study)), *times) for study, *times in found]
+    return [Entry(Study.from_dict(json.loads(study)), *facts) for study, *facts in found]
 
 
 def _approval(database: sqlite3.Connection, study_hash: str) -> Approval:
-    found = database.execute("SELECT study, data, rows_digest FROM approvals WHERE hash = ?", [study_hash]).fetchone()
+    query = "SELECT study, data, rows_digest, accepted FROM approvals WHERE hash = ?"
+    found = database.execute(query, [study_hash]).fetchone()
     if not found:
         raise Refusal(Reason.NOT_APPROVED, "any edit to a study, its roster included, needs `fedrobust site approve`")
-    return Approval(Study.from_dict(json.loads(found[0])), Path(found[1]), found[2])
+    return Approval(Study.from_dict(json.loads(found[0])), Path(found[1]), found[2], frozenset(found[3].split()))
 
 
 def _release(database: sqlite3.Connection, study_hash: str) -> Release | None:
@@ -154,7 +178,9 @@ def _check_not_withdrawn(database: sqlite3.Connection, study_hash: str) -> None:
         raise Refusal(Reason.WITHDRAWN, "to take part again, ask for a study with a higher revision")
 
 
-def _check_approvable(database: sqlite3.Connection, approval: Approval, offered: Iterable[Consent]) -> None:
+def _check_approvable(
+    database: sqlite3.Connection, approval: Approval, offered: Iterable[Consent], policy: Policy
+) -> None:
     study = approval.study
     _check_not_withdrawn(database, study.hash)
     released = [entry for entry in _entries(database) if entry.released]
@@ -175,3 +201,25 @@ def _check_approvable(database: sqlite3.Connection, approval: Approval, offered:
                 f"file from `fedrobust site withdraw` or `site consent` at {', '.join(lacking)}, "
                 "and give each to `site approve` with --consent",
             )
+    _check_near_identical(approval, released)
+    if study.privacy and (used := budget_used(released, policy, study)) > policy.epsilon_budget:
+        raise Refusal(
+            Reason.OVER_BUDGET,
+            f"with it, this site's releases would come to ε = {used:.3g} at δ = {policy.delta_budget:g}, "
+            f"and epsilon_budget in its policy is {policy.epsilon_budget:g}",
+        )
+
+
+def _check_near_identical(approval: Approval, released: list[Entry]) -> None:
+    for earlier in near_identical(approval, released):
+        if approval.study.revision <= earlier.revision:
+            remedy = f"ask the coordinator to add [privacy], or to raise the revision above {earlier.revision}"
+        elif earlier.hash not in approval.accepted:
+            remedy = "accept that in `fedrobust site approve`"
+        else:
+            continue
+        raise Refusal(
+            Reason.NEAR_IDENTICAL,
+            f"set beside study {earlier.hash[:12]}, this one could show the people whose rows differ; "
+            f"if it is needed, {remedy}",
+        )

@@ -12,6 +12,7 @@ from fedrobust.site.blocks import Arranged, arrange
 from fedrobust.site.comparison import comparison
 from fedrobust.site.design import grams_of
 from fedrobust.site.fit import TIED_NOISE, LocalFit, fit_site
+from fedrobust.site.private import noisy_evidence
 from fedrobust.tables.rows import Rows
 
 _LEAST_VARIANCE = (1 / 200) ** 2  # no site counts as more precise than this, in shares of the outcome's range
@@ -22,6 +23,8 @@ def measure(study: Study, rows: Rows, seed: bytes, site: str = "") -> Evidence:
     """`rows` have been screened. `seed` must be secret, or the replicates give away each block's score."""
     check_deployable(study)
     with serial_blas():
+        if study.privacy:
+            return noisy_evidence(study, rows)
         return sums(study, rows, np.random.default_rng(int.from_bytes(seed)), site).on_grid(study)
 
 

@@ -10,7 +10,7 @@ from fedrobust.public.roster import Roster
 from fedrobust.public.study import Study, term_name
 from fedrobust.site.consent import changed_sites, same_analysis
 from fedrobust.site.disclosure import risks
-from fedrobust.site.ledger import Entry, study_label
+from fedrobust.site.ledger import Entry, budget_used, study_label
 from fedrobust.site.policy import Policy
 from fedrobust.tables.rows import Rows
 
@@ -64,8 +64,20 @@ def describe_history(study: Study, entries: Sequence[Entry]) -> Iterator[str]:
         elif changed := changed_sites(entry.study, study):
             yield f"    Since then: {', '.join(sorted(changed.values()))}."
             yield "    Where two studies overlap, the difference of their sums describes those sites."
-        elif same_analysis(entry.study, study):
+        elif same_analysis(entry.study, study) and not study.privacy:
             yield "    The same analysis. Two sums show what changed in the data, even if that is one person's rows."
+
+
+def describe_budget(study: Study | None, entries: Sequence[Entry], policy: Policy) -> Iterator[str]:
+    """What private studies have used, and would use with `study`. Nothing if there are none."""
+    released = [entry.study for entry in entries if entry.released]
+    if not (study.privacy if study else any(earlier.privacy for earlier in released)):
+        return
+    yield f"Privacy budget: ε = {policy.epsilon_budget:g} at δ = {policy.delta_budget:g}"
+    further = f"; with this study, ε = {budget_used(entries, policy, study):.3g}" if study else ""
+    yield f"  Used so far: ε = {budget_used(entries, policy):.3g}{further}"
+    if not all(earlier.privacy for earlier in released):
+        yield "  This site has also answered studies without [privacy]. No budget covers what those disclose."
 
 
 def describe_peers(roster: Roster, site: str) -> Iterator[str]:

@@ -1,6 +1,7 @@
 import hashlib
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from itertools import count
 
 import pytest
@@ -59,7 +60,28 @@ def test_corrected_data_needs_a_new_revision(federation, study):
     ward("north", people=41).write_csv(federation.data("north"))
     with pytest.raises(InputError, match="raise the study's revision"):
         federation.approve(study, ["north"])
-    assert federation.release(federation.approve(federation.study(), ["north"]), "north") != first
+    revised = federation.study()
+    with pytest.raises(Refusal, match="accept that in"):
+        federation.approve(revised, ["north"])
+    north, data = federation.sites["north"], federation.data("north")
+    approval = answer.draft_approval(revised, data, answer.screened_rows(north, revised, data))
+    answer.approve(north, replace(approval, accepted=frozenset([study.hash])), [])
+    assert federation.release(revised, "north") != first
+
+
+def test_a_range_that_cuts_off_a_few_rows_is_refused_even_if_approved_in_advance(federation, study):
+    narrower = study.replace(columns=study.to_dict()["columns"] | {"Temp": {"range": [33, 39.95]}})
+    federation.approve(narrower, ["north"])
+    federation.release(study, "north")
+    assert refusal(federation, narrower) == Reason.NEAR_IDENTICAL
+    with pytest.raises(Refusal, match="raise the revision above 1"):
+        federation.approve(narrower, ["north"])
+
+
+def test_the_same_rows_may_be_fitted_again(federation, study):
+    federation.release(study, "north")
+    again = federation.approve(study.replace(model={"loss": "cauchy"}), ["north"])
+    assert federation.release(again, "north").study == again.hash
 
 
 def test_a_stricter_policy_applies_at_once(federation, study):

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from fedrobust.coordinator.model import Model
 from fedrobust.public.evidence import disclosures
+from fedrobust.public.privacy import guarantee
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,9 @@ def disclosure(model: Model) -> Disclosure:
         protections = ["Approval and masks protect sites only in a real deployment; here they protected nobody."]
         if study.model.site_curves:  # the size of a release then depends on the roster
             study = study.replace(sites=dict.fromkeys(model.sites, ""))
+    if study.privacy:
+        scope = ["What follows holds for the results, not for the machine that made them."] if model.simulated else []
+        return Disclosure(setting, disclosures(study), [*protections, *scope, *guarantee(study)])
     protections += [
         f"Under its own policy, a site with too few {subjects} sends nothing, and a row is left out if too few "
         f"{subjects} lie near it in any input.",

@@ -10,8 +10,9 @@ from fedrobust.public.study import Study
 
 def size(results: Results) -> str:
     model = results.model
-    people = f" from {counted(model.people, 'person', 'people')}" if model.study.person else ""
-    return f"{counted(model.rows, 'row')}{people} at {counted(len(model.sites), 'site')}"
+    about = "about " if model.study.privacy else ""
+    people = f" from {about}{counted(model.people, 'person', 'people')}" if model.study.person else ""
+    return f"{about}{counted(model.rows, 'row')}{people} at {counted(len(model.sites), 'site')}"
 
 
 def finding(results: Results, term: TermResults) -> list[str]:
@@ -19,7 +20,8 @@ def finding(results: Results, term: TermResults) -> list[str]:
     study, inputs = results.model.study, listed([*term.curve.inputs])
     inputs += " together" if len(term.curve.inputs) > 1 else ""
     if not term.varies:
-        return [f"Nothing can be said about {inputs}.", "The data do not vary in it, once the other inputs are known."]
+        cause = f"{no_variation(study, 'it')}, once the other inputs are known."
+        return [f"Nothing can be said about {inputs}.", cause]
     if term.p_value is None:
         return [f"No finding is offered for {inputs}.", f"Most values of {study.outcome} are the same."]
     clear = term.p_value < SIGNIFICANT
@@ -41,6 +43,10 @@ def finding(results: Results, term: TermResults) -> list[str]:
             "may explain them; the bands still allow for them."
         )
     return sentences
+
+
+def no_variation(study: Study, what: str) -> str:
+    return f"Noise hides any variation in {what}" if study.privacy else f"The data do not vary in {what}"
 
 
 def _contrast(study: Study, comparisons: Comparisons) -> str:
@@ -71,6 +77,8 @@ def agreement(results: Results) -> list[str]:
     if p_value is None:
         if len(model.sites) == 1:
             reason = "There is only one site."
+        elif model.study.privacy:
+            reason = "With [privacy], sites do not send what the test needs."
         elif settings.aggregation == "mean":
             reason = 'With aggregation = "mean", sites do not send what the test needs.'
         else:
@@ -102,6 +110,17 @@ def cautions(results: Results) -> list[str]:
     """What a reader must know before trusting any number."""
     model, study = results.model, results.model.study
     notes = []
+    if errors := model.count_errors:
+        counts = f"of rows may be off by {2 * errors.rows:,.0f}"
+        if study.person and study.privacy:
+            counts = (
+                f"of people may be off by {2 * errors.people:,.0f}, and that {counts} and takes in at most "
+                f"{study.privacy.counted_rows:,} for each person"
+            )
+        notes.append(
+            "Random noise was added for privacy, and the bands and tests allow for it. Where it prevails, curves are "
+            f"drawn towards a constant. The count {counts}."
+        )
     if model.tied_rows:
         cause = "A sensor may be stuck, a default value may have been filled in, or the outcome may hardly vary."
         notes.append(
@@ -114,11 +133,12 @@ def cautions(results: Results) -> list[str]:
     for term in results.terms:
         if not term.varies:
             notes.append(
-                f"The data do not vary in {term.name}, once the other inputs are known. It has no test, and its "
+                f"{no_variation(study, term.name)}, once the other inputs are known. It has no test, and its "
                 "curve is not evidence of anything."
             )
     if thin := [term.name for term in results.terms if term.varies and term.curve.sparse.all()]:
-        notes.append(f"Few {wording.subjects(study)} lie near any one value of {listed(thin)}; read with care.")
+        where = "show through the noise" if study.privacy else "lie"
+        notes.append(f"Few {wording.subjects(study)} {where} near any one value of {listed(thin)}; read with care.")
     if model.sites_left_out:
         notes.append(f"The results do not cover every site. Left out: {listed([*model.sites_left_out], 10)}.")
     if study.model.aggregation == "mean":
@@ -132,7 +152,13 @@ def cautions(results: Results) -> list[str]:
 
 def centre(study: Study) -> str:
     """What kind of average the curves are."""
-    if study.model.loss == "squared":
+    if study.privacy:
+        return (
+            f"The curves are least-squares fits of the mean of {study.outcome}, and a person with many rows counts no "
+            f"more than one with few. With [privacy] there is no robust loss: only the range of {study.outcome} "
+            "limits what a wild reading can do."
+        )
+    if study.loss == "squared":
         return f"The curves are least-squares fits of the mean of {study.outcome}, which a few wild readings can move."
     return (
         f"The curves follow a robust centre of {study.outcome}, which wild readings hardly move. "

@@ -6,13 +6,18 @@ from platform import python_version
 from fedrobust.coordinator.report.findings import size
 from fedrobust.coordinator.report.results import Results
 from fedrobust.coordinator.report.scales import exact
-from fedrobust.coordinator.report.wording import listed, percent, with_unit
+from fedrobust.coordinator.report.wording import counted, listed, percent, with_unit
 from fedrobust.public.evidence import eras
 from fedrobust.public.losses import LOSSES
-from fedrobust.public.study import Study, Term
+from fedrobust.public.study import Privacy, Study, Term
 
 _LOSS_NAMES = {"huber": "Huber", "cauchy": "Cauchy", "fair": "Fair"}
 _KERNEL_NAMES = {"gaussian": "Gaussian", "matern": "Matérn 5/2", "spline": "cubic spline"}
+_BANDS_AND_TESTS = (
+    "Pointwise and simultaneous 95% bands also allow for smoothing bias.",
+    "Each term was tested given the others, by quadratic-form tests at fixed resolutions; p-values were not "
+    "adjusted for the number of tests.",
+)
 
 
 def versions() -> dict[str, str]:
@@ -47,6 +52,10 @@ def methods(results: Results) -> str:
     sentences = [
         f"We modelled {study.outcome} as {'the sum of ' if len(study.terms) > 1 else ''}{terms}, "
         f"using {size(results)} (fedrobust {version('fedrobust')}).",
+    ]
+    if study.privacy:
+        return " ".join([*sentences, *_private_fit(study, study.privacy), *_BANDS_AND_TESTS])
+    sentences += [
         "Rows with a missing value or an input outside its stated range, and rows withheld under the sites' disclosure "
         f"rules, were left out ({percent(results.share_left_out)} of rows); outcomes were clipped to their range.",
         _local_fit(study),
@@ -62,6 +71,23 @@ def _span(amount: float | str) -> str:
 
 def _has_curves(study: Study) -> bool:
     return any(study.columns[name].smooth for name in study.inputs)
+
+
+def _private_fit(study: Study, privacy: Privacy) -> list[str]:
+    kernel = _KERNEL_NAMES.get(study.model.kernel, study.model.kernel)
+    features = f"public Nyström features of a {kernel} kernel" if _has_curves(study) else "the inputs"
+    return [
+        "Rows with a missing value or an input outside its stated range were left out, and not counted; outcomes were "
+        "clipped to their range.",
+        f"Each site summed the products of the outcome and {features}, with each person's contribution bounded, and "
+        "added a share of discrete Gaussian noise (OpenDP).",
+        f"The sum was differentially private for each person, with ε = {privacy.epsilon:g} and δ = {privacy.delta:g}, "
+        f"allowing for {counted(privacy.colluding_sites, 'colluding site')}.",
+        "The noisy normal equations were solved by penalised generalised least squares, with the smoothing chosen by "
+        "marginal likelihood.",
+        "Standard errors allow for the added noise and for sampling error, taken to have the same variance everywhere"
+        + (" and to be perfectly correlated within a person." if study.person else "."),
+    ]
 
 
 def _local_fit(study: Study) -> str:
@@ -121,9 +147,7 @@ def _inference(results: Results) -> list[str]:
         source = "a multiplier bootstrap of residual scores, treating rows as independent"
     sentences = [
         f"Sampling error was estimated from {source} ({results.model.estimate.freedom:.0f} degrees of freedom).",
-        "Pointwise and simultaneous 95% bands also allow for smoothing bias.",
-        "Each term was tested given the others, by quadratic-form tests at fixed resolutions; p-values were not "
-        "adjusted for the number of tests.",
+        *_BANDS_AND_TESTS,
     ]
     if results.agreement_p_value is not None:
         sentences.append("Agreement between sites was assessed by a Wald-type test on the curves' broad shape.")

@@ -57,12 +57,13 @@ class Results:
         return self.model.agreement_p_value if self.inference else None
 
     @property
-    def share_left_out(self) -> float:
-        return self.model.rows_left_out / (self.model.rows + self.model.rows_left_out)
+    def share_left_out(self) -> float | None:
+        left_out = self.model.rows_left_out
+        return None if left_out is None else left_out / (self.model.rows + left_out)
 
     @property
     def fit_label(self) -> str:
-        return "fit" if self.model.study.model.loss == "squared" else "robust fit"
+        return "fit" if self.model.study.loss == "squared" else "robust fit"
 
     @property
     def errors(self) -> dict[str, dict[str, float]]:

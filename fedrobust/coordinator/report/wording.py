@@ -30,7 +30,9 @@ def p_phrase(p_value: float) -> str:
     return f"p = {p_number(p_value)}".replace("= <", "<").replace(" ", "\u00a0")
 
 
-def percent(share: float) -> str:
+def percent(share: float | None) -> str:
+    if share is None:
+        return "an unknown share"
     return "under 0.1%" if 0 < share < 0.001 else f"{share:.1%}".replace(".0%", "%")
 
 

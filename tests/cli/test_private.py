@@ -1,0 +1,40 @@
+"""A private study, and a repeated one, through the operator's commands."""
+
+import json
+
+import pytest
+
+from fedrobust import Model
+from fedrobust.public.errors import InputError
+from tests.cli.test_site import approve, fedrobust, release
+from tests.federation import NAMES, Federation, ward
+
+
+def test_a_private_study_by_files(tmp_path):
+    federation = Federation(tmp_path)
+    study = federation.study(privacy={"epsilon": 3, "delta": 1e-6})
+    for name in NAMES:
+        ward(name, people=2000).write_csv(federation.data(name))
+        screen = approve(federation, study, name, "--yes")
+    for sentence in ("with ε = 3 and δ = 1e-06", "up to 1 of the other sites", "ε = 0; with this study, ε = 3"):
+        assert sentence in screen
+    assert "exact sum" not in screen and "probes" not in screen
+    files = [release(federation, study, name) for name in NAMES]
+    table = fedrobust("combine", federation.file(study), *files, "--out", tmp_path / "out")
+    assert "about" in table and "an unknown share of rows left out" in table
+    # The noise is real, so these limits are ten standard deviations or more.
+    assert json.loads((tmp_path / "out" / "summary.json").read_text())["people"] == pytest.approx(8000, abs=200)
+    rise = Model.load(tmp_path / "out" / "model.json").contrast({"Temp": 39}, {"Temp": 36})
+    assert abs(rise.estimate - 24) < 3 * (rise.upper - rise.lower) < 100
+    assert "Used so far: ε = 3" in fedrobust("site", "status", tmp_path / "north", status=1)
+
+
+def test_a_revision_from_other_rows_takes_its_own_question(tmp_path):
+    federation = Federation(tmp_path)
+    release(federation, federation.approve(federation.study(), ["north"]), "north")
+    ward("north", people=41).write_csv(federation.data("north"))
+    revised = federation.study()
+    with pytest.raises(InputError, match="not approved"):
+        approve(federation, revised, "north", answers="y\ny\n")
+    approve(federation, revised, "north", answers="y\ny\ny\n")
+    assert release(federation, revised, "north").exists()
