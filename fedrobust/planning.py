@@ -19,7 +19,6 @@ from fedrobust.tables.rows import Rows
 
 log = logging.getLogger(__name__)
 
-AGGREGATIONS = ("weighted", "mean")
 TOLERANCE = 1.02  # held-out error is mostly noise, so a little more of it is a much worse curve
 _HELD_EVERY = 4
 _STRETCHES = 40
@@ -47,6 +46,10 @@ class Plan:
     effective_dimension: float
 
     @property
+    def aggregations(self) -> list[str]:
+        return [*dict.fromkeys(trial.aggregation for trial in self.trials)]
+
+    @property
     def bounds(self) -> dict[str, float]:
         """The papers' limits on the number of sites. They are rates, whose constants are taken as 1."""
         return {
@@ -67,7 +70,7 @@ class Plan:
 
     def chart(self) -> str:
         series, heights = [], [1.0, TOLERANCE]
-        for aggregation in AGGREGATIONS:
+        for aggregation in self.aggregations:
             sites, ratio, error = np.array([(t.sites, t.ratio, t.ratio_error) for t in self._trials(aggregation)]).T
             band = Band("", ratio - error, ratio + error)
             series.append(Series(f"{aggregation}, ± 1 standard error", sites, ratio, dots=True, bands=[band]))
@@ -112,7 +115,7 @@ def plan(
         raise InputError(f"{study.outcome} is predicted without error, so there is nothing to compare; is it constant?")
     most = max(min(most_sites, train.people // policy.min_people), 1)
     for count in sorted({*(2**power for power in range(most.bit_length())), most}):
-        for aggregation in AGGREGATIONS:
+        for aggregation in ("weighted",) if study.privacy else ("weighted", "mean"):
             trial = Trial(count, aggregation)
             if model := _fit(_with(study, aggregation), split(study, train, count), policy):
                 own = errors(model)

@@ -72,6 +72,13 @@ def test_counts_at_which_no_site_answers_are_shown_as_such():
     assert "nan" not in plan.chart()
 
 
+def test_a_private_study_pays_for_noise_and_has_no_mean():
+    plain = study(independent_rows=True)
+    private = planning.plan(plain.replace(privacy={"epsilon": 1, "delta": 1e-7}), pilot(), most_sites=2)
+    assert private.aggregations == ["weighted"]
+    assert private.trials[0].error > planning.plan(plain, pilot(), most_sites=1).trials[0].error
+
+
 def test_bounds_match_the_papers_own_example():
     bounds = planning.Plan((), 10_000, 0, 2**9, 8).bounds
     assert [*bounds.values()] == pytest.approx([2.5, 32, 147, 64], rel=0.01)

@@ -51,14 +51,14 @@ def _sites(count: int) -> str:
 
 
 def _print(result: "Plan") -> None:
-    from fedrobust.planning import AGGREGATIONS, TOLERANCE
+    from fedrobust.planning import TOLERANCE
 
     print("aggregation  sites  answered  rows used      error  relative to pooling")
-    for t in sorted(result.trials, key=lambda trial: AGGREGATIONS.index(trial.aggregation)):
+    for t in sorted(result.trials, key=lambda trial: result.aggregations.index(trial.aggregation)):
         error = "        -" if math.isnan(t.error) else f"{t.error:#9.4g}  {t.ratio:.3f} ± {t.ratio_error:.3f}"
         print(f"{t.aggregation:11}  {t.sites:5}  {t.sites_used:8}  {t.rows_used:9}  {error}")
     print(f"\nError is the mean absolute error on {result.held_out_rows:,} held-out rows.")
-    for aggregation in AGGREGATIONS:
+    for aggregation in result.aggregations:
         most = result.most_sites(aggregation)
         reach = f"up to {_sites(most)}" if most else "not even at one site"
         tried = ", the most tried" * (most == result.trials[-1].sites)
