@@ -98,9 +98,9 @@ def paper(truth, size, repeats, checked, constant):
     return np.nanmean(found, axis=0)
 
 
-def default(truth, size, repeats):
+def default(truth, size, repeats, weights):
     """The same for fedrobust's default fit and test, which are not told the noise's variance."""
-    study, probes, found = unit_study(INPUTS[truth]), probe_points(INPUTS[truth]), []
+    study, probes, found = unit_study(INPUTS[truth], model={"weights": weights}), probe_points(INPUTS[truth]), []
     for seed in range(repeats):
         x, outcomes = sample(truth, size, seed)
         for exponent in EXPONENTS:
@@ -139,6 +139,7 @@ def main(arguments=None):
     parser.add_argument("--checked", type=int, default=1, help="repetitions also run site by site")
     parser.add_argument("--default-repeats", type=papers.count, default=500, help="of fedrobust's default")
     parser.add_argument("--default-sizes", type=int, nargs="*", choices=SIZES, default=SIZES, help="its values of N")
+    parser.add_argument("--weights", choices=("precision", "rows"), default="precision", help="its model.weights")
     parser.add_argument("--constant", type=float, default=1.0, help="multiplies the paper's penalties")
     asked = parser.parse_args(arguments)
     if asked.quick:
@@ -149,7 +150,10 @@ def main(arguments=None):
             results = {
                 ("paper", size): paper(truth, size, asked.repeats, asked.checked, asked.constant) for size in sizes
             }
-        results |= {("default", size): default(truth, size, asked.default_repeats) for size in asked.default_sizes}
+        results |= {
+            ("default", size): default(truth, size, asked.default_repeats, asked.weights)
+            for size in asked.default_sizes
+        }
         report(truth.__name__, results, asked.out)
 
 
