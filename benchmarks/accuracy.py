@@ -49,5 +49,6 @@ if __name__ == "__main__":
             print(f"{shape}, {trouble}: {ratios}", flush=True)
         print(f"{shape}, squared loss over Huber: {squared_over_huber(shape, 5, seeds):.1f}")
         print(
-            f"{shape}, pooled over the best peer: {pooled_over_peer(shape, 10, '10% outliers', seeds):.2f}", flush=True
+            f"{shape}, pooled over the best peer: {pooled_over_peer(shape, 10, '10% outliers', seeds // 4 or 1):.2f}",
+            flush=True,
         )

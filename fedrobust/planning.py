@@ -60,10 +60,10 @@ class Plan:
         }
 
     def most_sites(self, aggregation: str) -> int:
-        """The most sites before the error is first over the tolerance, or 0."""
+        """The most sites before the error is first over the tolerance, or over a tenth refuse; or 0."""
         most = 0
         for trial in self._trials(aggregation):
-            if not trial.ratio <= TOLERANCE:
+            if not trial.ratio <= TOLERANCE or trial.sites_used < 0.9 * trial.sites:
                 break
             most = trial.sites
         return most

@@ -38,6 +38,7 @@ class _Plain(logging.Formatter):
 
 
 def main() -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # a terminal may lack a character
     handler, log = logging.StreamHandler(), logging.getLogger("fedrobust")
     handler.setFormatter(_Plain())
     log.addHandler(handler)

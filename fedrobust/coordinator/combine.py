@@ -67,6 +67,7 @@ def model_from(study: Study, sums: Sums, sites: Sequence[str]) -> Model:
         rows_left_out=round(totals["left_out"]),
         tied_rows=round(totals["tied_rows"]),
         effective_rows=effective_rows,
+        weight_evenness=totals["weight"] ** 2 / totals["weight_squares"] / totals["rows"],
         estimate=Estimate(coefficients, square_root(errors @ errors.T, 1e-13), equations.freedom, row_variance),
         average=information[0] / information[0, 0],
         terms=tuple(terms),

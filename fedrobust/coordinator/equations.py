@@ -9,6 +9,7 @@ import numpy as np
 from fedrobust.public.arrays import Floats
 from fedrobust.public.basis import FREE_PENALTY, basis_for
 from fedrobust.public.evidence import REPLICATES, Sums
+from fedrobust.public.losses import LOSSES
 from fedrobust.public.memory import slow_waves
 from fedrobust.public.study import Study
 
@@ -40,6 +41,8 @@ class Equations:
             means = information[0, :, None] / information[0, 0] * (np.arange(basis.size) > 0)[:, None]
             information, fit, noise = (part + means * part[0] for part in (information, fit, noise))
         information = (information + information.T) / 2
+        if not LOSSES[study.loss].convex:
+            information, eras = _positive(information), [(_positive(own), own_fit) for own, own_fit in eras]
         if study.shares_clock:
             means = information[:, :1] / information[0, 0]
             noise = slow_waves(noise, np.vstack([noise[0], (noise - means * noise[0])[basis.coarse]]))
@@ -49,6 +52,12 @@ class Equations:
             noise, freedom = noise / np.sqrt(REPLICATES), 1 / (1 / blocks + 1 / REPLICATES)
         row_ratio = sums.totals["score_squares"] / information[0, 0]
         return Equations(information, fit[:, 0], noise, sums.totals["rows"], weight, freedom, row_ratio, eras)
+
+
+def _positive(information: Floats) -> Floats:
+    """A loss that is not convex can curve the wrong way in a direction that only a few outlying rows inform."""
+    values, vectors = np.linalg.eigh(information)
+    return (vectors * np.abs(values)) @ vectors.T
 
 
 class Smoother:

@@ -64,8 +64,10 @@ def contrasts(basis: Basis, equations: Equations, term: TermBasis | None, nuisan
         """Combinations with unit information once the others are allowed for, the best informed first."""
         left = others.leftover(directions)
         values, vectors = np.linalg.eigh(left.T @ information @ directions)
-        keep = np.flatnonzero(values > floor * information[0, 0])[::-1]
-        return values[keep], left @ vectors[:, keep] / np.sqrt(values[keep])
+        left = left @ vectors
+        seen = np.minimum(values, np.einsum("ij,ij->j", left, information @ left))  # in the data, not in a penalty
+        keep = np.flatnonzero(seen > floor * information[0, 0])[::-1]
+        return values[keep], left[:, keep] / np.sqrt(values[keep])
 
     lines = informed(identity[:, basis.straight & own], 1e-6)[1]
     others = Smoother(equations, identity[:, basis.straight], nuisance)

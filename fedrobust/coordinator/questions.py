@@ -38,6 +38,7 @@ def find_term(basis: Basis, name: str) -> int:
 
 def contrast(basis: Basis, estimate: Estimate, at: Point, against: Point) -> Interval:
     """An input of a joint term that only one side names is held at that value on both."""
+    _check_points(at, against)
     function = _features(basis, {**against, **at}) - _features(basis, {**at, **against})
     if not function.any():
         raise InputError("the two sides of a contrast must differ in an input, as in Temp=39 against Temp=37")
@@ -45,6 +46,7 @@ def contrast(basis: Basis, estimate: Estimate, at: Point, against: Point) -> Int
 
 
 def slope(basis: Basis, estimate: Estimate, along: str, at: Point) -> Interval:
+    _check_points(at)
     column = _column(basis, along)
     if column.levels:
         raise InputError(f"{along} has levels, not a slope; ask for a contrast")
@@ -78,6 +80,11 @@ def _interval(estimate: Estimate, function: Floats, unit: float) -> Interval:
     middle, reach = float(value[0]), float(estimate.reach(error)[0])
     p_value = tails.student_tail(middle / error[0], estimate.degrees(float(error[0])))
     return Interval(unit * middle, unit * (middle - reach), unit * (middle + reach), p_value)
+
+
+def _check_points(*points: Point) -> None:
+    if not all(isinstance(point, Mapping) for point in points):
+        raise InputError('give the inputs by name, as in {"Temp": 39}')
 
 
 def _column(basis: Basis, name: str) -> Column:

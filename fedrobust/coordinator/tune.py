@@ -89,9 +89,11 @@ class _TermTuner:
         size = self.equations.information[0, 0] * np.sum(root**2)
         penalties = np.array([fixed * self.equations.weight]) if fixed else size * _PENALTIES
         values, vectors = np.linalg.eigh(root[self.own].T @ self.information @ root[self.own])
-        keep = values > 1e-13 * size
-        values, turn = values[keep], root[self.own] @ vectors[:, keep]
-        gain, overlap = 1 / (values + penalties[:, None]), turn.T @ self.overlap @ turn
+        turn = root[self.own] @ vectors
+        overlap = turn.T @ self.overlap @ turn
+        keep = np.minimum(values, np.diag(overlap)) > 1e-13 * size  # the rest is rounding, or the lines' tiny penalty
+        values, turn, overlap = values[keep], turn[:, keep], overlap[np.ix_(keep, keep)]
+        gain = 1 / (values + penalties[:, None])
         # A direction that few blocks inform is fitted by them, and so shows too little noise.
         variances = np.maximum(
             np.sum((turn.T @ self.noise) ** 2, axis=1), self.equations.row_ratio * np.diag(overlap) / 2
@@ -100,6 +102,6 @@ class _TermTuner:
         risks = np.sum(fits * (fits @ overlap - 2 * self.unexplained @ turn), axis=1) + 2 * _CAUTION * optimism
         # Cp sees only where the data are. Features are orthonormal over the ranges, so this is the variance elsewhere.
         risks += _ELSEWHERE * self.equations.information[0, 0] * gain**2 @ (variances * np.sum(turn**2, axis=0))
-        ratios = np.maximum(optimism / (gain @ np.diag(overlap).clip(0) + 1e-300), self.equations.row_ratio / 2)
+        ratios = np.maximum(optimism / (gain @ np.diag(overlap) + 1e-300), self.equations.row_ratio / 2)
         self.paths[lengths] = _Path(lengths, root, penalties, risks, gain @ values, ratios)
         return self.paths[lengths]

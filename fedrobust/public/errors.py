@@ -12,6 +12,7 @@ class Reason(StrEnum):
 
     TOO_FEW_PEOPLE = "too few people"
     NOT_CONVERGED = "the fit did not converge"
+    SMALL_THRESHOLD = "model.threshold is far below its noise; raise it, or leave it out"
     UNREADABLE_DATA = "its data could not be read"
     OUT_OF_RANGE = "a value is beyond the range of a release"
     NOT_APPROVED = "its operator has not approved this study"

@@ -25,7 +25,8 @@ _TOTALS = {
     "people": "people used",
     "left_out": "rows left out",
     "weight": "the rows' total weight",
-    "block_squares": "the sum of each person's squared weight",
+    "weight_squares": "the sum of each row's squared weight",
+    "block_squares": "the same by person, if the study names one",
     "score_squares": "the sum of squared scores",
     "tied_rows": "rows used if most outcomes are tied, else zero",
 }

@@ -52,8 +52,8 @@ def sums(basis: Basis, unit: Floats, values: Floats, starts: Ints) -> Floats:
     return total
 
 
-def additive_gram(basis: Basis, unit: Floats) -> Floats:
-    """Σ φφᵀ, exactly, from counts on each pair of lattices. Every term must have one input."""
+def additive_gram(basis: Basis, unit: Floats, weights: Floats | None = None) -> Floats:
+    """Σ weight · φφᵀ, exactly, from counts on each pair of lattices. Every term must have one input."""
     located = [term.axes[0].locate(line) for term, line in zip(basis.terms, unit, strict=True)]
     gram = np.empty((basis.size, basis.size))
     for i, j in itertools.combinations_with_replacement(range(len(located)), 2):
@@ -61,13 +61,14 @@ def additive_gram(basis: Basis, unit: Floats) -> Floats:
         left, right = first.axes[0], second.axes[0]
         shape = (left.table.shape[1], right.table.shape[1] if i != j else 1)
         cell, block = node_a * shape[1] + node_b if i != j else node_a, np.zeros((first.size + 1, second.size + 1))
-        for weights, rows, columns in (
-            (None, left.table, right.table),
+        a = a if weights is None else weights * a
+        for moment, rows, columns in (
+            (weights, left.table, right.table),
             (a, left.steps, right.table),
-            (b, left.table, right.steps),
+            (b if weights is None else weights * b, left.table, right.steps),
             (a * b, left.steps, right.steps),
         ):
-            counts = np.bincount(cell, weights, shape[0] * shape[1]).reshape(shape).astype(float, copy=False)
+            counts = np.bincount(cell, moment, shape[0] * shape[1]).reshape(shape).astype(float, copy=False)
             block += (rows @ counts if i != j else rows * counts.T) @ columns.T
         where = np.ix_(np.r_[0, first.features], np.r_[0, second.features])
         gram[where] = gram.T[where] = block

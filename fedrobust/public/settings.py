@@ -13,6 +13,12 @@ from pydantic_core import ErrorDetails
 from fedrobust.public.errors import InputError
 from fedrobust.public.limits import MAX_SETTINGS_BYTES
 
+_PLAIN_WORDS = {
+    "missing": "is missing; add it, and if it belongs at the top, put it above the first [table]",
+    "tuple_type": 'write a list, as in ["a", "b"]',
+    "model_type": "write a table, as in { key = value }; a key that belongs at the top goes above the first [table]",
+}
+
 
 class Settings(BaseModel):
     """A table of settings that refuses keys it does not know."""
@@ -64,5 +70,5 @@ def suggest(word: str, known: list[str]) -> str:
 
 def _describe(problem: ErrorDetails) -> str:
     key = ".".join(str(part) for part in problem["loc"])
-    message = "is missing; add it" if problem["type"] == "missing" else problem["msg"].removeprefix("Value error, ")
+    message = _PLAIN_WORDS.get(problem["type"]) or problem["msg"].removeprefix("Value error, ")
     return f"{key}: {message}" if key else message

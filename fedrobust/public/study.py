@@ -26,7 +26,7 @@ class ModelSettings(Settings):
     weights: Literal["precision", "rows"] = "precision"
     features: int | None = Field(None, ge=4, le=limits.MAX_FEATURES)  # per term
     length_scale: float | None = Field(None, ge=1e-3, le=1e3)  # as a share of each input's range
-    penalty: float | None = Field(None, ge=1e-20, le=1e20)
+    penalty: float | None = Field(None, gt=0, le=1e20)
     threshold: float | None = Field(None, gt=0)  # in the outcome's unit
     site_intercepts: bool = False
     site_curves: bool = False  # shows the coordinator each site's own curve
@@ -134,7 +134,10 @@ class Study(Settings):
     def _check_outcome(self) -> None:
         column = self.columns.get(self.outcome)
         if column is None:
-            raise ValueError(f'outcome: add "{self.outcome}" = {{ range = [low, high] }} under [columns]')
+            fix = f'add "{self.outcome}" = {{ range = [low, high] }} under [columns]'
+            raise ValueError(f"outcome: {fix}, or {suggest(self.outcome, [*self.columns])}")
+        if self.outcome in (self.person, self.time):
+            raise ValueError(f"outcome: {self.outcome!r} is also the person or the time; name another column")
         if column.levels:
             raise ValueError(f"columns.{self.outcome}: this is regression for a continuous outcome; give it a range")
         if column.source or column.cyclic:

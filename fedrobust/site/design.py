@@ -12,12 +12,13 @@ from fedrobust.public.basis import Basis
 from fedrobust.public.threads import fill_chunks, map_chunks
 
 _FEW_RUNS = 8
+_COUNTED_AT_ONCE = 150_000
 _WORTH_COUNTING = 30_000  # rows; for fewer, clearing the lattices costs more than forming the features
 
 
 class Design(Protocol):
-    def gram(self) -> Floats:
-        """Σ φφᵀ"""
+    def gram(self, weights: Floats | None = None) -> Floats:
+        """Σ weight · φφᵀ. No weight is negative, and rows of weight zero cost nothing."""
 
     def times(self, coefficients: Floats) -> Floats:
         """Each row's φᵀβ."""
@@ -34,8 +35,9 @@ class Held:
     def __init__(self, features: Floats) -> None:
         self.features = features
 
-    def gram(self) -> Floats:
-        return self.features @ self.features.T
+    def gram(self, weights: Floats | None = None) -> Floats:
+        features = self.features if weights is None else self.features[:, weights > 0] * np.sqrt(weights[weights > 0])
+        return features @ features.T
 
     def times(self, coefficients: Floats) -> Floats:
         return coefficients @ self.features
@@ -56,12 +58,22 @@ class Streamed:
         self.basis, self.unit = basis, unit
         self.rows, self.chunk = unit.shape[1], products.chunk_rows(basis)
 
-    def gram(self) -> Floats:
-        if self.rows >= _WORTH_COUNTING and len(self.unit) == len(self.basis.terms):
-            parts = map_chunks(lambda c: products.additive_gram(self.basis, self.unit[:, c]), self.rows, 1 << 18)
-        else:
-            parts = map_chunks(lambda c: Held(self.basis(self.unit[:, c])).gram(), self.rows, self.basis.chunk)
-        return np.asarray(sum(parts))
+    def gram(self, weights: Floats | None = None) -> Floats:
+        unit = self.unit
+        if weights is not None:
+            unit, weights = unit.compress(weights > 0, axis=1), weights[weights > 0]
+        counting = unit.shape[1] >= _WORTH_COUNTING and len(unit) == len(self.basis.terms)
+
+        def work(chunk: slice) -> Floats:
+            own = None if weights is None else weights[chunk]
+            if counting:
+                return products.additive_gram(self.basis, unit[:, chunk], own)
+            features = self.basis(unit[:, chunk])
+            if own is not None:
+                features *= np.sqrt(own)
+            return Held(features).gram()
+
+        return np.asarray(sum(map_chunks(work, unit.shape[1], _COUNTED_AT_ONCE if counting else self.basis.chunk)))
 
     def times(self, coefficients: Floats) -> Floats:
         return fill_chunks(lambda c: products.times(self.basis, self.unit[:, c], coefficients), self.rows, self.chunk)

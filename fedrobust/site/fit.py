@@ -13,10 +13,11 @@ from fedrobust.public.study import ModelSettings
 from fedrobust.site.blocks import Arranged
 from fedrobust.site.design import Design, Held, Streamed, grams_of
 from fedrobust.site.solver import Ridge, Scaled, Solution, minimise
-from fedrobust.site.tuning import tune
+from fedrobust.site.tuning import robust_spread, tune
 
 SAMPLE_ROWS = 16_384  # a larger site tunes on about this many
 TIED_NOISE = 1e-3  # as a share of the outcome's range: stands in for the noise, which mostly tied outcomes hide
+_EVEN_SHARE = 0.02  # of H takes ψ′ as even, so that a direction with only outlying rows keeps some information
 _FEW_ROWS = 20  # per effective parameter
 _TIE_WINDOW = 5e-4  # outcomes closer than this share of their range count as tied
 
@@ -32,6 +33,7 @@ class LocalFit:
     level: float  # taken off the outcome before solving
     solution: Solution
     score_sum: Floats  # Σ ψ(r)φ
+    spread: float  # a robust standard deviation of the outcome itself
     tied: float  # the largest share of outcomes that are tied
 
     @property
@@ -46,33 +48,41 @@ class LocalFit:
     @cached_property
     def information(self) -> Floats:
         """H."""
-        return self.slope * np.sum(self.grams, axis=0)
+        return self.information_of(slice(None), np.sum(self.grams, axis=0))
+
+    def information_of(self, rows: slice, gram: Floats) -> Floats:
+        """Σ ψ′(r)φφᵀ over some rows, given their Σ φφᵀ.
+
+        The mean of ψ′ will not do in its place: where the noise is larger, ψ′ is smaller, and bands must be wider.
+        """
+        flat = self.design.part(rows).gram(self.loss.flatness(self.solution.residual[rows]))
+        return (1 - _EVEN_SHARE) * (gram - flat) + _EVEN_SHARE * self.slope * gram
 
     @property
     def few_rows_factor(self) -> float:
         """How far a threshold and a slope taken from few rows understate the variance; fitted to simulations."""
         return 1 + 3 / max(len(self.solution.residual) - 2.5, 1)
 
-    @property
-    def damping(self) -> Floats:
-        """H plus the penalty, a diagonal in the ridge's coordinates."""
-        return self.slope * self.ridge.information + self.penalty
+    @cached_property
+    def response(self) -> Floats:
+        """Takes a pull in the ridge's coordinates to the change in the coefficients."""
+        directions = self.ridge.directions
+        damping = directions.T @ self.information @ directions + self.penalty * np.eye(directions.shape[1])
+        return np.linalg.solve(damping, directions.T).T
 
     @property
     def gain(self) -> Floats:
         """Takes an error in the scores' sum to the error in the coefficients."""
-        return (self.ridge.directions / self.damping) @ self.ridge.directions.T
+        return self.response @ self.ridge.directions.T
 
     def left_out_scores(self) -> Floats:
         """ψ of each row's residual had its fold been left out, by one Newton step from the fit."""
         scores, directions = np.empty_like(self.solution.residual), self.ridge.directions
+        damping = np.diag(self.slope * self.ridge.information + self.penalty)
         for fold, gram, pull in zip(self.folds, self.grams, self.solution.fold_scores.T, strict=True):
-            step = np.linalg.solve(
-                np.diag(self.damping) - self.slope * directions.T @ gram @ directions, pull @ directions
-            )
-            scores[fold] = self.loss.score(
-                self.solution.residual[fold] + self.design.part(fold).times(directions @ step)
-            )
+            step = np.linalg.solve(damping - self.slope * directions.T @ gram @ directions, pull @ directions)
+            shift = self.design.part(fold).times(directions @ step)
+            scores[fold] = self.loss.score(self.solution.residual[fold] + shift)
         return scores
 
 
@@ -99,6 +109,9 @@ def fit_site(basis: Basis, rows: Arranged) -> LocalFit:
         return Scaled(LOSSES[name], fixed or LOSSES[name].efficient_threshold * tuned.noise)
 
     loss = scaled(settings.loss)
+    if settings.loss != "squared" and loss.threshold < tuned.noise * (0.05 if loss.loss.convex else 0.5):
+        # So few rows would fall inside it that the curve, and its band, would rest on chance.
+        raise Refusal(Reason.SMALL_THRESHOLD, f"the noise is about {tuned.noise * basis.outcome_width:.2g}")
     slope = loss.mean_slope(sample - level - held.times(coefficients))
     penalty = settings.penalty * len(outcome) if settings.penalty else slope * tuned.penalty
     parameters = np.sum(ridge.information / (ridge.information + tuned.penalty))
@@ -107,9 +120,10 @@ def fit_site(basis: Basis, rows: Arranged) -> LocalFit:
         solution = minimise(design, outcome, starts, solved, ridge, penalty, point)
         point = solution.point
     if not solution.converged:
-        raise Refusal(Reason.NOT_CONVERGED, "try a larger model.threshold or model.penalty, or the huber loss")
+        raise Refusal(Reason.NOT_CONVERGED, "try a larger model.threshold or model.penalty")
     fold_scores = solution.fold_scores if solved == loss else design.sums(loss.score(solution.residual), starts)
-    return LocalFit(design, folds, grams, loss, ridge, penalty, level, solution, fold_scores.sum(axis=1), tied)
+    score_sum, spread = fold_scores.sum(axis=1), robust_spread(sample - np.median(sample))
+    return LocalFit(design, folds, grams, loss, ridge, penalty, level, solution, score_sum, spread, tied)
 
 
 def _losses_in_turn(settings: ModelSettings, rows_per_parameter: float) -> list[str]:

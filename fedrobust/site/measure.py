@@ -16,6 +16,7 @@ from fedrobust.site.private import noisy_evidence
 from fedrobust.tables.rows import Rows
 
 _LEAST_VARIANCE = (1 / 200) ** 2  # no site counts as more precise than this, in shares of the outcome's range
+_FEW_ROWS = 20
 _LUCK = 4  # fitted to simulations with few blocks
 
 
@@ -73,6 +74,7 @@ def sums(study: Study, rows: Rows, rng: np.random.Generator, site: str = "") -> 
         "people": rows.people,
         "left_out": rows.left_out.total(),
         "weight": weight * len(rows),
+        "weight_squares": weight**2 * len(rows),
         "block_squares": weight**2 * block_squares,
         "score_squares": weight**2 * squares,
         "tied_rows": len(rows) * (fit.tied > 0.5),
@@ -89,7 +91,7 @@ def _equations(study: Study, rows: Arranged, fit: LocalFit, replicates: Floats) 
     else:
         own = rows.eras(count)
         starts = np.array([era.start for era in own.values()])
-        information[[*own]] = fit.slope * np.array(grams_of(fit.design, [*own.values()]))
+        information[[*own]] = [*map(fit.information_of, own.values(), grams_of(fit.design, [*own.values()]))]
         score_sums[[*own]] = fit.design.sums(fit.loss.score(fit.solution.residual), starts).T
     parts = {
         "fit": (information @ fit.coefficients + score_sums).T,
@@ -106,7 +108,7 @@ def _equations(study: Study, rows: Arranged, fit: LocalFit, replicates: Floats) 
 
 def _smoothing_bias(fit: LocalFit, variance: float, rng: np.random.Generator, count: int) -> Floats:
     """Draws of what the penalty may have cost, given a row's `variance`."""
-    root = fit.ridge.directions * np.sqrt(variance * fit.slope * fit.penalty) / fit.damping
+    root = fit.response * np.sqrt(variance * fit.slope * fit.penalty)
     vectors, spreads, _ = np.linalg.svd(root, full_matrices=False)
     # The symmetric root does not depend on the vectors' signs, so similar sites get similar draws.
     return (vectors * spreads) @ vectors.T @ rng.standard_normal((len(root), count))
@@ -115,5 +117,8 @@ def _smoothing_bias(fit: LocalFit, variance: float, rng: np.random.Generator, co
 def _precision(fit: LocalFit, mean_square: float, blocks: float) -> float:
     """Mean ψ′ over mean ψ², guarded, and scaled to at most 1."""
     variance = mean_square / fit.slope * (1 + 8 / blocks)  # a few blocks may look precise by luck
+    # So may a curve through a few rows; the outcome's own spread owes nothing to it.
+    trust = 1 / (1 + (_FEW_ROWS / len(fit.solution.residual)) ** 2)
+    variance = max(variance, variance**trust * fit.spread ** (2 - 2 * trust))
     stuck = max(0.0, fit.tied - 0.25) / 3  # ties look like precision, but are more often a stuck sensor
     return _LEAST_VARIANCE / (_LEAST_VARIANCE + variance + stuck**2)

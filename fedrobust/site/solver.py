@@ -26,6 +26,10 @@ class Scaled:
     def score(self, residual: Floats) -> Floats:
         return fill_chunks(lambda c: self.threshold * self.loss.score(residual[c] / self.threshold), len(residual))
 
+    def flatness(self, residual: Floats) -> Floats:
+        """1 − ψ′, which is never negative."""
+        return fill_chunks(lambda c: 1 - self.loss.slope(residual[c] / self.threshold), len(residual))
+
     def mean_slope(self, residual: Floats) -> float:
         total = sum(map_chunks(lambda c: self.loss.slope(residual[c] / self.threshold).sum(), len(residual)))
         return max(float(total) / len(residual), _MIN_SLOPE)

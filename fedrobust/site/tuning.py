@@ -37,7 +37,7 @@ def tune(
     penalties = len(outcome) * (np.array([fixed]) if fixed else _PENALTIES)
     clipping = LOSSES["squared" if basis.settings.loss == "squared" else "huber"]
 
-    residual, noise = outcome, _noise(outcome, floor)
+    residual, noise = outcome, robust_spread(outcome, floor)
     for done in range(_MAX_ROUNDS):
         loss = Scaled(clipping, clipping.efficient_threshold * noise)
         responses = outcome - residual + loss.score(residual) / loss.mean_slope(residual)
@@ -48,15 +48,15 @@ def tune(
         choice, best = divmod(int(risks.argmin()), len(penalties))
         chosen = fits[choice, :, :, best]
         residual = outcome - np.concatenate([fit @ features[:, fold] for fit, fold in zip(chosen, folds, strict=True)])
-        before, noise = noise, _noise(residual, floor)
+        before, noise = noise, robust_spread(residual, floor)
         if done >= 2 and noise > 0.95 * before:
             break
     # Left-out residuals overstate the noise by about as much as those of the fit itself understate it.
     between = (residual + outcome - chosen.mean(axis=0) @ features) / 2
-    return Tuned(roots[choice], penalties[best], total, _noise(between, floor))
+    return Tuned(roots[choice], penalties[best], total, robust_spread(between, floor))
 
 
-def _noise(residual: Floats, floor: float) -> float:
+def robust_spread(residual: Floats, floor: float = 0) -> float:
     return max(_MAD_TO_SD * float(np.median(np.abs(residual))), floor)
 
 

@@ -85,6 +85,9 @@ class Values:
             spelled = cells.dtype == pl.Boolean or (cells.dtype == pl.String and not is_number(cells).any())
             if spelled or (zeros and ones):
                 raise yes_or_no
+        twos = np.count_nonzero(values == 2)
+        if ones and twos and ones + twos == np.count_nonzero(~np.isnan(values)):
+            raise yes_or_no
         return convert(name, values, self._reading)
 
     @cached_property

@@ -83,3 +83,27 @@ def test_repeated_values_do_not_make_independent_rows_look_dependent():
     rows = Rows(rng.integers(3, size=(1, 30_000)) / 2, rng.integers(6, size=30_000).astype(float))
     curve = federate(unit_study(1, model={"loss": "squared"}), [rows]).curve("x0")
     assert 0.8 < (curve.upper - curve.fit)[50] / (1.96 * rows.outcome.std() / np.sqrt(30_000)) < 2
+
+
+@pytest.mark.parametrize("loss", ["huber", "cauchy", "correntropy"])
+def test_a_noisier_group_gets_a_wider_interval(loss):
+    columns = {"y": {"range": [-30, 30]}, "x0": {"levels": ["a", "b"]}}
+    study, errors, widths = unit_study(1, model={"loss": loss}).replace(columns=columns), [], []
+    for seed in range(60):
+        rng = np.random.default_rng(seed)
+        noisy = rng.random((3, 1, 500)) < 0.2
+        sites = [Rows(group * 1.0, rng.normal(0, 0.3 + 1.2 * group[0])) for group in noisy]
+        interval = federate(study, sites).contrast({"x0": "b"}, {"x0": "a"})
+        errors.append(interval.estimate)
+        widths.append(interval.upper - interval.estimate)
+    assert np.mean(widths) == pytest.approx(1.96 * np.std(errors), rel=0.25)
+
+
+@pytest.mark.parametrize("kernel", ["gaussian", "matern", "spline"])
+def test_an_input_with_two_values_is_a_line(kernel):
+    columns = ward_study().to_dict()["columns"] | {"Sex": {"range": [0, 1]}}
+    sites = {name: frame.with_columns(Sex=(pl.col("Sex") == "m").cast(int)) for name, frame in wards().items()}
+    model = simulate(ward_study(columns=columns, model={"kernel": kernel}), sites)
+    effect = model.contrast({"Sex": 1}, {"Sex": 0})
+    assert 3 < effect.lower < 5 < effect.upper < 7
+    assert model.test_linear("Sex") is None

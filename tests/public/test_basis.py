@@ -52,6 +52,10 @@ def test_the_gram_matrix_from_counts_is_exact():
     basis = basis_of([[kind] for kind in [*KINDS, KINDS[0]]])
     unit = basis.snap_to_levels(np.random.default_rng(0).random((5, 2000)))
     assert products.additive_gram(basis, unit) == pytest.approx(basis(unit) @ basis(unit).T, abs=1e-8)
+    weights = unit[0] ** 2
+    assert products.additive_gram(basis, unit, weights) == pytest.approx(
+        weights * basis(unit) @ basis(unit).T, abs=1e-8
+    )
 
 
 @pytest.mark.parametrize("kernel", KERNELS.values(), ids=KERNELS)

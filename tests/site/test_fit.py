@@ -129,3 +129,9 @@ def test_no_stretch_or_era_shows_a_lone_row():
     parts = Sums.from_grid(study, measure(study, rows, b"seed")).parts
     assert np.sum(np.abs(parts["replicates"]).max(axis=0) > 1e-12) == 103 // 5
     assert np.sum(np.abs(parts["fit"]).max(axis=0) > 1e-12) <= 103 // 50
+
+
+def test_a_threshold_far_below_the_noise_is_refused():
+    with pytest.raises(Refusal) as refusal:
+        measure(unit_study(1, model={"loss": "correntropy", "threshold": 0.03}), sample(), b"seed")
+    assert refusal.value.reason == Reason.SMALL_THRESHOLD

@@ -7,6 +7,10 @@ from fedrobust.coordinator.report.results import SIGNIFICANT, Results, TermResul
 from fedrobust.coordinator.report.wording import counted, listed, p_phrase, with_unit
 from fedrobust.public.study import Study
 
+_CROWDED = 0.6  # of the data, near one value
+_UNEVEN = 0.5
+_FEW_DEGREES = 5
+
 
 def size(results: Results) -> str:
     model = results.model
@@ -122,7 +126,7 @@ def cautions(results: Results) -> list[str]:
             f"drawn towards a constant. The count {counts}."
         )
     if model.tied_rows:
-        cause = "A sensor may be stuck, a default value may have been filled in, or the outcome may hardly vary."
+        cause = "A sensor may be stuck, a default may have been filled in, or the stated range may be far too wide."
         notes.append(
             f"{counted(model.tied_rows, 'row')} ({wording.percent(model.tied_rows / model.rows)}) come from sites "
             f"where most values of {study.outcome} are the same. {cause} Have each site check its data."
@@ -139,6 +143,20 @@ def cautions(results: Results) -> list[str]:
     if thin := [term.name for term in results.terms if term.varies and term.curve.sparse.all()]:
         where = "show through the noise" if study.privacy else "lie"
         notes.append(f"Few {wording.subjects(study)} {where} near any one value of {listed(thin)}; read with care.")
+    if crowded := [term.name for term in results.terms if _is_crowded(results, term)]:
+        notes.append(
+            f"Most values of {listed(crowded)} lie within about a tenth of the stated range. The curve cannot bend "
+            "sharply enough there, and the bands do not allow for that. Narrow the range, or use a logarithm."
+        )
+    if model.weight_evenness < _UNEVEN and not model.tied_rows:
+        notes.append(
+            f"In effect, {wording.percent(model.weight_evenness)} of the rows decide the result, because "
+            f"{study.outcome} is far less noisy at some sites. A stuck sensor looks like that: have each site check "
+            'its data. With weights = "rows" under [model], every row counts alike.'
+        )
+    if model.estimate.freedom < _FEW_DEGREES:
+        blocks = "separate stretches of the period have data" if study.shares_clock else wording.subjects(study)
+        notes.append(f"Too few {blocks} to measure the noise well; the bands and tests are rough.")
     if model.sites_left_out:
         notes.append(f"The results do not cover every site. Left out: {listed([*model.sites_left_out], 10)}.")
     if study.model.aggregation == "mean":
@@ -148,6 +166,14 @@ def cautions(results: Results) -> list[str]:
             "where the data lie, so thinly supported stretches are not marked."
         )
     return notes
+
+
+def _is_crowded(results: Results, term: TermResults) -> bool:
+    model, support = results.model, term.curve.support
+    if support is None or len(term.curve.inputs) > 1 or term.p_value_linear is None or model.study.privacy:
+        return False
+    people = model.people if model.study.person else model.effective_rows
+    return bool(support.max() > _CROWDED * people)
 
 
 def centre(study: Study) -> str:
