@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 
 import numpy as np
@@ -10,7 +10,9 @@ import numpy as np
 from fedrobust.coordinator.combine import combine
 from fedrobust.coordinator.model import Model
 from fedrobust.flower.local import SiteRefused, exchange
+from fedrobust.flower.ray_engine import RayEngine
 from fedrobust.public.errors import InputError, Refusal
+from fedrobust.public.evidence import Evidence
 from fedrobust.public.limits import MAX_SITES
 from fedrobust.public.study import Study
 from fedrobust.site.disclosure import screen
@@ -21,6 +23,8 @@ from fedrobust.tables.reading import Reading
 from fedrobust.tables.rows import Rows, pool
 
 log = logging.getLogger(__name__)
+
+Exchange = Callable[[Study, Mapping[str, Callable[[], Evidence]]], Evidence]
 
 _NAMED_REFUSALS = 10  # in the error, when no site is left
 
@@ -34,12 +38,16 @@ def simulate(
     pooled: bool = False,
     policy: Policy | None = None,
     reading: Reading | None = None,
+    engine: str = "local",
+    ray_address: str | None = None,
 ) -> Model:
     """Fits `study` to `sites`, which maps each site's name to a file or a frame, or is one file or frame.
 
     `site_column` makes a site of each value of a column, `split` cuts all rows into that many stretches of time,
     and `pooled` makes them one site. A site that refuses is named and left out.
+    `engine="ray"` fits the sites on Ray: on this machine, or on the running cluster at `ray_address`.
     """
+    run = _engine(engine, ray_address)
     sources = dict(sorted(sites.items())) if isinstance(sites, Mapping) else {"all": sites}
     if not sources:
         raise InputError("there are no sites; give at least one file or frame")
@@ -58,10 +66,10 @@ def simulate(
         rows = {"pooled": pool([*rows.values()])}
     elif split is not None:
         rows = split_by_time(pool([*rows.values()]), split)
-    return simulate_rows(study, rows, policy or Policy())
+    return simulate_rows(study, rows, policy or Policy(), run)
 
 
-def simulate_rows(study: Study, sites: dict[str, Rows], policy: Policy) -> Model:
+def simulate_rows(study: Study, sites: dict[str, Rows], policy: Policy, run: Exchange = exchange) -> Model:
     """The same from rows that have been read. It empties `sites`, so that unscreened rows can be freed."""
     _check_count(len(sites) or 1)
     kept, refusals = {}, {}
@@ -74,7 +82,7 @@ def simulate_rows(study: Study, sites: dict[str, Rows], policy: Policy) -> Model
     while kept:
         complete = _completed(study, kept)
         try:
-            total = exchange(complete, {n: partial(measure, complete, kept[n], _seed(n), n) for n in kept})
+            total = run(complete, {n: partial(measure, complete, kept[n], _seed(n), n) for n in kept})
         except SiteRefused as refused:
             log.warning("site %s is left out: %s", refused.site, refused.reason)
             refusals[refused.site] = Refusal(refused.reason)
@@ -102,6 +110,16 @@ def split_by_time(rows: Rows, count: int) -> dict[str, Rows]:
     sites = {f"stretch-{i + 1:0{len(str(count))}}": rows.select(part) for i, part in enumerate(parts)}
     next(iter(sites.values())).left_out.update(rows.left_out)
     return sites
+
+
+def _engine(name: str, ray_address: str | None) -> Exchange:
+    if name == "ray":
+        return RayEngine(ray_address).exchange
+    if name != "local":
+        raise InputError(f"there is no engine {name!r}; choose local or ray")
+    if ray_address is not None:
+        raise InputError("a Ray address is for the ray engine; choose that engine, or leave the address out")
+    return exchange
 
 
 def _check_count(sites: int) -> None:

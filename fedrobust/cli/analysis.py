@@ -40,6 +40,10 @@ def simulate(
     pooled: Annotated[bool, typer.Option("--pooled", help="Make all rows one site.")] = False,
     policy: Annotated[Path | None, typer.Option(metavar="FILE", help="Try other site rules.")] = None,
     reading: ReadingFile = None,
+    engine: Annotated[
+        str, typer.Option(metavar="local|ray", help="Fit the sites in this process, or on Ray.")
+    ] = "local",
+    ray_address: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Use this running Ray cluster.")] = None,
 ) -> None:
     """Run a study on files that are all on this machine."""
     from fedrobust import Policy, Study, simulation
@@ -61,5 +65,7 @@ def simulate(
         pooled=pooled,
         policy=Policy.load(policy) if policy else None,
         reading=Reading.load(reading) if reading else None,
+        engine=engine,
+        ray_address=ray_address,
     )
     finish(model, out)

@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import NoReturn
 
+from flwr.clientapp import ClientApp
+
 from fedrobust.coordinator.collect import Collector
 from fedrobust.flower.client.app import client_app
 from fedrobust.flower.local_grid import LocalGrid
@@ -23,8 +25,16 @@ class SiteRefused(InputError):
         self.site = site
         self.reason = refusal.reason
 
+    def __reduce__(self) -> tuple[type["SiteRefused"], tuple[str, Refusal]]:
+        """It travels back from Ray's workers."""
+        return SiteRefused, (self.site, Refusal(self.reason))
 
-def exchange(study: Study, sites: Mapping[str, Callable[[], Evidence]]) -> Evidence:
+
+def exchange(
+    study: Study,
+    sites: Mapping[str, Callable[[], Evidence]],
+    grid: Callable[[Mapping[bytes, ClientApp]], LocalGrid] = LocalGrid,
+) -> Evidence:
     """The sum of the sites' evidence, sent under masks from throwaway keys. `study.sites` plays no part."""
     if not sites:
         raise InputError("an exchange needs at least one site")
@@ -37,7 +47,7 @@ def exchange(study: Study, sites: Mapping[str, Callable[[], Evidence]]) -> Evide
         answer = partial(_answer, sites[name], roster, alias, keys[alias])
         clients[roster.keys[alias].node_pem] = client_app(answer, partial(_stop, name))
     collector = Collector(roster)
-    LocalGrid(clients).serve(server_app(collector, Patience(), lambda *_: None))
+    grid(clients).serve(server_app(collector, Patience(), lambda *_: None))
     return collector.total()
 
 

@@ -53,13 +53,18 @@ class LocalGrid(Grid):
         return list(pushed)
 
     def pull_messages(self, message_ids: Iterable[str]) -> Iterator[Message]:
-        for message_id in message_ids:
-            request = self._requests.pop(message_id)
-            node = request.metadata.dst_node_id
-            yield self._apps[self._keys[node]](request, self._context(node))
+        return map(self._reply, message_ids)
 
     def send_and_receive(self, messages: Iterable[Message], *, timeout: float | None = None) -> Iterable[Message]:
         return list(self.pull_messages(self.push_messages(messages)))
+
+    def _reply(self, message_id: str) -> Message:
+        request = self._requests.pop(message_id)
+        node = request.metadata.dst_node_id
+        return self._call(self._apps[self._keys[node]], request, self._context(node))
+
+    def _call(self, app: ClientApp, request: Message, context: Context) -> Message:
+        return app(request, context)
 
     def _context(self, node: int) -> Context:
         return Context(self.run.run_id, node, node_config={}, state=RecordDict(), run_config={})
