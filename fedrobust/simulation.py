@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 
 Exchange = Callable[[Study, Mapping[str, Callable[[], Evidence]]], Evidence]
 
+_MANY_CLIPPED = 0.1  # of a site's rows
 _NAMED_REFUSALS = 10  # in the error, when no site is left
 
 
@@ -47,6 +48,8 @@ def simulate(
     and `pooled` makes them one site. A site that refuses is named and left out.
     `engine="ray"` fits the sites on Ray: on this machine, or on the running cluster at `ray_address`.
     """
+    if not isinstance(study, Study):
+        raise InputError('the first argument is a study; load one with fedrobust.Study.load("study.toml")')
     run = _engine(engine, ray_address)
     sources = dict(sorted(sites.items())) if isinstance(sites, Mapping) else {"all": sites}
     if not sources:
@@ -62,6 +65,7 @@ def simulate(
         }
     else:
         rows = load_sites(study, next(iter(sources.values())), site_column, reading=reading)
+    _warn_of_clipping(study, rows)
     if pooled:
         rows = {"pooled": pool([*rows.values()])}
     elif split is not None:
@@ -122,6 +126,12 @@ def _engine(name: str, ray_address: str | None) -> Exchange:
     return exchange
 
 
+def _warn_of_clipping(study: Study, sites: Mapping[str, Rows]) -> None:
+    for name, rows in sites.items():
+        if rows.clipped > _MANY_CLIPPED * len(rows):
+            log.warning("site %s: %d values of %s are clipped to its range", name, rows.clipped, study.outcome)
+
+
 def _check_count(sites: int) -> None:
     if not 1 <= sites <= MAX_SITES:
         raise InputError(f"a simulation takes 1 to {MAX_SITES:,} sites, not {sites:,}")
@@ -135,6 +145,12 @@ def _completed(study: Study, sites: Mapping[str, Rows]) -> Study:
         period = min(float(time.min()) for time in times), max(float(time.max()) for time in times)
         if period[0] == period[1]:
             raise InputError(f"{study.time} is the same on every row; name a person, or say independent_rows = true")
+        early, late = np.quantile(np.concatenate([time[:: 1 + len(time) // 10_000] for time in times]), [0.02, 0.98])
+        if late - early < (period[1] - period[0]) / 5:
+            raise InputError(
+                f"a few values of {study.time} lie far from all the others, and would spoil the stretches of time; "
+                "correct them, or leave them out with period = [first, last] at the top of the study"
+            )
     return study.replace(sites=dict.fromkeys(sites, ""), period=period)
 
 

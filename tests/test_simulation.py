@@ -159,3 +159,11 @@ def test_every_kind_of_term_recovers_its_truth():
 def test_options_that_conflict_are_refused(options, words):
     with pytest.raises(InputError, match=words):
         simulate(ward_study(), wards(2), **options)
+
+
+def test_a_stray_time_is_named_and_a_period_leaves_it_out():
+    sites = wards(people=20)
+    sites["ward0"] = pl.concat([sites["ward0"], sites["ward0"][:1].with_columns(pl.col("minute") - 10**6)])
+    with pytest.raises(InputError, match="minute lie far from all the others"):
+        simulate(ward_study(person=None), sites)
+    assert simulate(ward_study(person=None, period=[0, 420]), sites).rows_left_out == 1

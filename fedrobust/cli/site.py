@@ -55,7 +55,10 @@ def check(
     from fedrobust.tables.load import load_rows
 
     study = _study(study_file)
-    check_deployable(study)
+    try:
+        check_deployable(study)
+    except InputError as error:
+        _log.warning("Before it can be approved, the study needs this. %s", error)
     if directory is None:
         _review(study, load_rows(study, data, site=data.stem), Policy(), [])
     else:
@@ -163,7 +166,8 @@ def consent(
     if not accept_disclosure:
         raise InputError(
             "with this consent, the coordinator can subtract two sums and read this site's own table; "
-            "to accept that, add --accept-disclosure. `fedrobust site withdraw` discloses nothing"
+            "to accept that, add --accept-disclosure. A site that is leaving a study it has not answered can use "
+            "`fedrobust site withdraw`, which discloses nothing"
         )
     write_to_send(out, answer.consent(_folder(directory), _study(first), _study(second)).to_bytes())
     _log.info("Send %s to the coordinator, for the other sites.", out)

@@ -15,6 +15,7 @@ from fedrobust.public.limits import MAX_SETTINGS_BYTES
 
 _PLAIN_WORDS = {
     "missing": "is missing; add it, and if it belongs at the top, put it above the first [table]",
+    "string_type": "write text in quotes; a key that belongs at the top goes above the first [table]",
     "tuple_type": 'write a list, as in ["a", "b"]',
     "model_type": "write a table, as in { key = value }; a key that belongs at the top goes above the first [table]",
 }
@@ -53,7 +54,7 @@ class Settings(BaseModel):
         except OSError as error:
             raise InputError(f"cannot read {path}: {error.strerror}") from None
         except UnicodeDecodeError:
-            raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+            raise InputError(f"{path} is not UTF-8 text; if it is the right file, save it as UTF-8") from None
         except tomllib.TOMLDecodeError as error:
             raise InputError(f"{path} is not valid TOML: {error}") from None
         except RecursionError:

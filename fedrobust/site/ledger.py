@@ -175,7 +175,7 @@ def _release(database: sqlite3.Connection, study_hash: str) -> Release | None:
 
 def _check_not_withdrawn(database: sqlite3.Connection, study_hash: str) -> None:
     if database.execute("SELECT 1 FROM withdrawals WHERE hash = ?", [study_hash]).fetchone():
-        raise Refusal(Reason.WITHDRAWN, "to take part again, ask for a study with a higher revision")
+        raise Refusal(Reason.WITHDRAWN, "joining again takes a higher revision, and perhaps `fedrobust site consent`")
 
 
 def _check_approvable(
@@ -193,14 +193,18 @@ def _check_approvable(
         return
     stored = [Consent.model_validate_json(content) for (content,) in database.execute("SELECT content FROM consents")]
     consents, roster = [*stored, *offered], Roster(study)
-    for entry in released:
-        if lacking := lacking_consent(entry.study, roster, consents):
-            raise Refusal(
-                Reason.NEEDS_CONSENT,
-                f"this site answered the same analysis on {entry.released} (study {entry.study.hash[:12]}). Get a "
-                f"file from `fedrobust site withdraw` or `site consent` at {', '.join(lacking)}, "
-                "and give each to `site approve` with --consent",
-            )
+    needed = [
+        f"\n  {', '.join(lacking)}, for study {study_label(entry.study)}"
+        for entry in released
+        if (lacking := lacking_consent(entry.study, roster, consents))
+    ]
+    if needed:
+        raise Refusal(
+            Reason.NEEDS_CONSENT,
+            "this site has answered the same analysis. Give `site approve` a --consent file for each line below: from "
+            "`fedrobust site withdraw` at a dropped site that has not answered that study, else from "
+            f"`fedrobust site consent`.{''.join(needed)}",
+        )
     _check_near_identical(approval, released)
     if study.privacy and (used := budget_used(released, policy, study)) > policy.epsilon_budget:
         raise Refusal(

@@ -46,7 +46,9 @@ def describe_release(study: Study, screened: Rows, policy: Policy) -> Iterator[s
     yield "What would be sent"
     yield from (f"  {sentence}" for sentence in disclosures(study))
     yield f"  It is sent once, about {max_file_bytes(study) / 1000:,.0f} kB in all."
-    yield "  It is masked, so the coordinator can read only the sum over all sites. No row, id or error text is sent."
+    aside = ", except where it says otherwise above" if study.shares_clock or study.model.site_curves else ""
+    yield f"  It is masked, so the coordinator can read only the sum over all sites{aside}."
+    yield "  No row, id or error text is sent."
     if found := risks(study, screened, policy):
         yield "Risks"
         yield from (f"  {sentence}" for sentence in found)
