@@ -29,6 +29,7 @@ from fedrobust.public.errors import InputError, Reason, Refusal
 from fedrobust.site.folder import SiteFolder
 
 _POLL_SECONDS = 1  # also the limit on the rate of requests
+_SLOWEST_POLL_SECONDS = 10
 _REQUEST_PARTS = ["ConfigRecord", "RecordDict", "Message"]
 _STATUS_NEWS: dict[int, str] = {
     httpx.codes.PRECONDITION_FAILED: "Reached the coordinator. It admits this site once it runs a study that lists it.",
@@ -36,6 +37,11 @@ _STATUS_NEWS: dict[int, str] = {
 }
 
 _log = logging.getLogger(__name__)
+
+
+def rest_after(poll_seconds: float) -> float:
+    """A slow answer means a crowded SuperLink, whose time is better spent on releases than on polls."""
+    return min(max(10 * poll_seconds, _POLL_SECONDS), _SLOWEST_POLL_SECONDS)
 
 
 class SiteNode:
@@ -72,10 +78,12 @@ class SiteNode:
         self._beat()
         with heartbeat(self._beat):
             while True:
+                asked = time.monotonic()
                 pulled = self._fleet.PullMessages(fleet_pb2.PullMessagesRequest(node=self._node))
+                rest = rest_after(time.monotonic() - asked)
                 if pulled.messages_list and pulled.message_object_trees:
                     self._handle(pulled.messages_list[0], pulled.message_object_trees[0])
-                time.sleep(_POLL_SECONDS)
+                time.sleep(rest)
 
     def _beat(self) -> None:
         beat = heartbeat_pb2.SendNodeHeartbeatRequest(node=self._node, heartbeat_interval=HEARTBEAT_MIN_INTERVAL)

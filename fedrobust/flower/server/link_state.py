@@ -23,6 +23,22 @@ class ResumingLinkState(InMemoryLinkState):
             self.deactivate_node(node_id)
             return super().activate_node(node_id, heartbeat_interval)
 
+    def get_message_ins(self, node_id: int, limit: int | None, *, run_id: int | None = None) -> list[Message]:
+        """Checks only this node's requests. Flower checks every node's at each poll, so its work grows as sites²."""
+        with self.lock:
+            waiting = [
+                request_id
+                for request_id, request in self.message_ins_store.items()
+                if request.metadata.dst_node_id == node_id
+                and not request.metadata.delivered_at
+                and run_id in (None, request.metadata.run_id)
+            ]
+            self._check_stored_messages(set(waiting))
+            requests = [self.message_ins_store[id_] for id_ in waiting if id_ in self.message_ins_store][:limit]
+            for request in requests:
+                request.metadata.delivered_at = now().isoformat()
+            return requests
+
     def get_message_res(self, message_ids: set[str], run_id: int) -> list[Message]:
         """Holds back a reply until all of it is here. Flower's Grid would block on it for minutes."""
         with self.lock:
