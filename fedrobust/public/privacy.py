@@ -80,4 +80,5 @@ def guarantee(study: Study) -> list[str]:
 
 def _most_found(epsilon: float, delta: float, false_alarms: float) -> float:
     growth = np.exp(min(epsilon, 50))
-    return float(min(growth * false_alarms + delta, 1 - (1 - false_alarms - delta) / growth))
+    most = min(growth * false_alarms + delta, 1 - (1 - false_alarms - delta) / growth)
+    return float(np.ceil(100 * most) / 100)
