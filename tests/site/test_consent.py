@@ -71,9 +71,9 @@ def test_a_withdrawal_counts_only_for_its_signer_and_its_study(federation, first
 def test_each_site_added_or_dropped_must_sign_for_that_roster(federation, first):
     swapped, grown = federation.study([*THREE, "harbour"]), federation.study()
     west, harbour = (answer.consent(federation.sites[name], first, swapped) for name in ("west", "harbour"))
-    with pytest.raises(Refusal, match=r"at harbour \(added\),"):
+    with pytest.raises(Refusal, match=r"harbour \(added\), for study"):
         federation.approve(swapped, ["north"], [west])
-    with pytest.raises(Refusal, match=r"at harbour \(added\),"):
+    with pytest.raises(Refusal, match=r"harbour \(added\), for study"):
         federation.approve(grown, ["north"], [harbour])
     federation.release(federation.approve(swapped, ["north"], [west, harbour]), "north")
     with pytest.raises(Refusal, match="withdrawn"):
