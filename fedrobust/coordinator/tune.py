@@ -8,10 +8,12 @@ from fedrobust.coordinator.equations import Equations, Smoother
 from fedrobust.public.arrays import Floats
 from fedrobust.public.basis import Basis
 from fedrobust.public.terms import Lengths, TermBasis
+from fedrobust.public.threads import map_chunks
 
 _STRETCHES = (8.0, 5.6, 4.0, 2.8, 2.0, 1.4, 1.0)
 _PENALTIES = np.logspace(2, -11, 66)  # relative to the information in the whole prior
 _SWEEPS = 3
+_WORTH_THREADS = 64  # features
 _CAUTION = 1.5  # plain Cp now and then picks a far too wiggly curve
 _EXTRA = 0.5  # effective parameters that the bands allow beyond the tuned ones
 _WIDEST_PRIOR = 0.5  # the spread of such a curve, as a share of the outcome's range
@@ -68,13 +70,10 @@ class _TermTuner:
         self.paths: dict[Lengths, _Path] = {}
 
     def best(self) -> Choice:
-        def risk(lengths: Lengths) -> float:
-            return self._path(lengths).risks.min()
-
         options = [self.basis.lengths(self.term, stretch) for stretch in _STRETCHES]
-        lengths = min(options, key=risk)
+        lengths = self._best_of(options)
         for i in range(len(lengths)):
-            lengths = min(((*lengths[:i], option[i], *lengths[i + 1 :]) for option in options), key=risk)
+            lengths = self._best_of([(*lengths[:i], option[i], *lengths[i + 1 :]) for option in options])
         path = self.paths[lengths]
         best = int(path.risks.argmin())
         plausible = np.sum(path.root**2) * path.noise_ratios / path.penalties <= _WIDEST_PRIOR**2
@@ -82,9 +81,14 @@ class _TermTuner:
         root, wider_root = (path.root / np.sqrt(path.penalties[k]) for k in (best, wider))
         return Choice(lengths, path.penalties[best] / self.equations.weight, root, wider_root, path.noise_ratios[wider])
 
+    def _best_of(self, options: list[Lengths]) -> Lengths:
+        new = [lengths for lengths in dict.fromkeys(options) if lengths not in self.paths]
+        at_once = 1 if self.term.size > _WORTH_THREADS else len(new)
+        for paths in map_chunks(lambda some: [*map(self._path, new[some])], len(new), at_once):
+            self.paths |= {path.lengths: path for path in paths}
+        return min(options, key=lambda lengths: self.paths[lengths].risks.min())
+
     def _path(self, lengths: Lengths) -> _Path:
-        if lengths in self.paths:
-            return self.paths[lengths]
         root, fixed = self.basis.root(self.term, lengths), self.basis.settings.penalty
         size = self.equations.information[0, 0] * np.sum(root**2)
         penalties = np.array([fixed * self.equations.weight]) if fixed else size * _PENALTIES
@@ -103,5 +107,4 @@ class _TermTuner:
         # Cp sees only where the data are. Features are orthonormal over the ranges, so this is the variance elsewhere.
         risks += _ELSEWHERE * self.equations.information[0, 0] * gain**2 @ (variances * np.sum(turn**2, axis=0))
         ratios = np.maximum(optimism / (gain @ np.diag(overlap) + 1e-300), self.equations.row_ratio / 2)
-        self.paths[lengths] = _Path(lengths, root, penalties, risks, gain @ values, ratios)
-        return self.paths[lengths]
+        return _Path(lengths, root, penalties, risks, gain @ values, ratios)
