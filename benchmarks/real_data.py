@@ -1,4 +1,4 @@
-"""Held-out error on the ICU and air data against pooled scikit-learn fits: python -m benchmarks.real_data DATA_DIR"""
+"""Held-out error on the ICU and air data against pooled scikit-learn fits: python -m benchmarks.real_data DIR [RUNS]"""
 
 import sys
 from dataclasses import replace
@@ -101,4 +101,5 @@ if __name__ == "__main__":
     for job, name in ((icu, "icu"), (air, "air"), (air_forecast, "air")):
         for setting, (squared, absolute) in job(Path(sys.argv[1]) / name).items():
             print(f"{job.__name__:13} {setting:13} {squared:.4f} {absolute:.4f}", flush=True)
-    print(f"A random term is significant in {100 * random_term(Path(sys.argv[1]) / 'icu', 500):.1f}% of 500 runs")
+    runs = int(sys.argv[2]) if sys.argv[2:] else 500
+    print(f"A random term is significant in {100 * random_term(Path(sys.argv[1]) / 'icu', runs):.1f}% of {runs} runs")

@@ -11,13 +11,13 @@ from fedrobust.public.errors import Reason, Refusal
 from fedrobust.public.losses import LOSSES
 from fedrobust.public.study import ModelSettings
 from fedrobust.site.blocks import Arranged
+from fedrobust.site.curvature import Curvature
 from fedrobust.site.design import Design, Held, Streamed, grams_of
 from fedrobust.site.solver import Ridge, Scaled, Solution, minimise
 from fedrobust.site.tuning import robust_spread, tune
 
 SAMPLE_ROWS = 16_384  # a larger site tunes on about this many
 TIED_NOISE = 1e-3  # as a share of the outcome's range: stands in for the noise, which mostly tied outcomes hide
-_EVEN_SHARE = 0.02  # of H takes ψ′ as even, so that a direction with only outlying rows keeps some information
 _FEW_ROWS = 20  # per effective parameter
 _TIE_WINDOW = 5e-4  # outcomes closer than this share of their range count as tied
 
@@ -46,17 +46,14 @@ class LocalFit:
         return self.loss.mean_slope(self.solution.residual)
 
     @cached_property
+    def curvature(self) -> Curvature:
+        gram, residual = np.sum(self.grams, axis=0), self.solution.residual
+        return Curvature.of(self.design, gram, self.loss, residual, self.score_sum)
+
+    @property
     def information(self) -> Floats:
         """H."""
-        return self.information_of(slice(None), np.sum(self.grams, axis=0))
-
-    def information_of(self, rows: slice, gram: Floats) -> Floats:
-        """Σ ψ′(r)φφᵀ over some rows, given their Σ φφᵀ.
-
-        The mean of ψ′ will not do in its place: where the noise is larger, ψ′ is smaller, and bands must be wider.
-        """
-        flat = self.design.part(rows).gram(self.loss.flatness(self.solution.residual[rows]))
-        return (1 - _EVEN_SHARE) * (gram - flat) + _EVEN_SHARE * self.slope * gram
+        return self.curvature.whole
 
     @property
     def few_rows_factor(self) -> float:

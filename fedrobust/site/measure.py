@@ -10,7 +10,6 @@ from fedrobust.public.study import Study
 from fedrobust.public.threads import serial_blas
 from fedrobust.site.blocks import Arranged, arrange
 from fedrobust.site.comparison import comparison
-from fedrobust.site.design import grams_of
 from fedrobust.site.fit import TIED_NOISE, LocalFit, fit_site
 from fedrobust.site.private import noisy_evidence
 from fedrobust.tables.rows import Rows
@@ -91,7 +90,7 @@ def _equations(study: Study, rows: Arranged, fit: LocalFit, replicates: Floats) 
     else:
         own = rows.eras(count)
         starts = np.array([era.start for era in own.values()])
-        information[[*own]] = [*map(fit.information_of, own.values(), grams_of(fit.design, [*own.values()]))]
+        information[[*own]] = [fit.curvature.part(fit.design, era) for era in own.values()]
         score_sums[[*own]] = fit.design.sums(fit.loss.score(fit.solution.residual), starts).T
     parts = {
         "fit": (information @ fit.coefficients + score_sums).T,

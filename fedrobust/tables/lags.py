@@ -14,7 +14,9 @@ _Keys = NDArray[np.complex128]
 class Timeline:
     """The rows that have a person and a time, in order. Complex numbers sort by person (real), then time."""
 
-    def __init__(self, person: Ints, time: Floats, *, single_precision: bool = False) -> None:
+    def __init__(self, person: Ints, time: Floats, *, single_precision: bool = False, strict: bool = False) -> None:
+        """If `strict`, one person's times have no bearing on how much rounding is forgiven in another's."""
+        self._strict = strict
         self._precision = 1.2e-7 if single_precision else 2e-15
         self._size = len(time)
         known = np.flatnonzero((person >= 0) & ~np.isnan(time))
@@ -46,7 +48,7 @@ class Timeline:
         """How far times may differ by rounding alone, in memory or when they were written to a few decimals."""
         time = self._keys.imag
         rounding = self._precision * (np.abs(time) + lag)
-        if (time == np.floor(time)).all():
+        if self._strict or (time == np.floor(time)).all():
             return np.minimum(rounding, 0.25)
         steps = np.diff(time)
         steps = steps[(np.diff(self._keys.real) == 0) & (steps > rounding[1:])]

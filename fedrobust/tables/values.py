@@ -144,7 +144,8 @@ class Values:
         if self.sites is not None:
             names, site = self.sites
             person = np.where((person < 0) | (site < 0), -1, person.astype(np.int64) * len(names) + site)
-        timeline = Timeline(person, self.time, single_precision=self._cells[str(self._study.time)].dtype == pl.Float32)
+        single_precision = self._cells[str(self._study.time)].dtype == pl.Float32
+        timeline = Timeline(person, self.time, single_precision=single_precision, strict=bool(self._study.privacy))
         if self._zone_assumed:
             _check_for_a_repeated_hour(str(self._study.time), timeline.repeated_times)
         return timeline

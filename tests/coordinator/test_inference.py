@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from benchmarks import inference
+from benchmarks import audit_outcome, inference
 from benchmarks.scenarios import federate, sites_of, unit_study, wave
 from fedrobust import simulate
 from fedrobust.tables.rows import Rows
@@ -107,3 +107,11 @@ def test_an_input_with_two_values_is_a_line(kernel):
     effect = model.contrast({"Sex": 1}, {"Sex": 0})
     assert 3 < effect.lower < 5 < effect.upper < 7
     assert model.test_linear("Sex") is None
+
+
+@pytest.mark.parametrize("loss", ["huber", "fair", "cauchy", "correntropy"])
+def test_the_fit_does_not_fly_past_a_lone_person(loss):
+    for seed in range(15):
+        study, sites, lone, others = audit_outcome.only_man_on_a_ward(300, np.random.default_rng(seed))
+        fit = federate(study.replace(model={"loss": loss}), sites).predict_inputs(lone.inputs)["fit"][0]
+        assert abs(fit - lone.outcome[0]) < abs(others - lone.outcome[0]) + 20
