@@ -10,7 +10,7 @@ from fedrobust.coordinator.stored import Stored
 from fedrobust.public.arrays import Floats
 
 LEVEL = 0.95
-_PEAK_LEVEL = 0.97  # tuning is surest of itself where it errs most; in simulations this gives about LEVEL
+_PEAK_LEVEL = 0.98  # allows for tuning having seen the data; chosen by simulation
 _DRAWS = 4000
 _FEWEST_DEGREES = 3.0
 
