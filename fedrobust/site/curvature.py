@@ -28,8 +28,9 @@ class Curvature:
         # Where only clipped rows bear on the curve, ψ′ is zero and a Newton step would fly past them. Any row that
         # an unpenalised step would overshoot therefore keeps its full weight.
         unpenalised = gram - (1 - _EVEN_SHARE) * flat + 1e-9 * len(residual) * np.eye(len(gram))
-        step = np.abs(design.times(np.linalg.solve(unpenalised, score_sum)))
-        overshot = (step > loss.threshold) & (step > np.abs(residual) / 2)
+        step = design.times(np.linalg.solve(unpenalised, score_sum))
+        overshot = np.abs(step, out=step) > loss.threshold
+        overshot[overshot] = step[overshot] > np.abs(residual[overshot]) / 2
         if overshot.any():
             flat -= design.gram(flatness * overshot)
             flatness[overshot] = 0

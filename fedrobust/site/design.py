@@ -61,7 +61,8 @@ class Streamed:
     def gram(self, weights: Floats | None = None) -> Floats:
         unit = self.unit
         if weights is not None:
-            unit, weights = unit.compress(weights > 0, axis=1), weights[weights > 0]
+            used = np.flatnonzero(weights > 0)
+            unit, weights = np.array([line[used] for line in unit]), weights[used]
         counting = unit.shape[1] >= _WORTH_COUNTING and len(unit) == len(self.basis.terms)
 
         def work(chunk: slice) -> Floats:
