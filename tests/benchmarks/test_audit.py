@@ -31,7 +31,7 @@ def test_the_risk_that_operators_are_told_is_what_the_audit_finds():
 def test_an_outcome_that_stands_out_is_read_unless_the_study_is_private():
     errors = {(row["case"], row["protection"]): row["error"] for row in audit.outcome(quick=True)}
     for case in {case for case, _ in errors}:
-        assert errors[case, "off"] < 3 < errors[case, "ε = 1"]
+        assert errors[case, "off"] < 4 < errors[case, "ε = 1"]
     assert errors["aged 90, nobody else over 79", "default"] > 6
 
 
