@@ -12,6 +12,7 @@ from pydantic_core import ErrorDetails
 
 from fedrobust.public.errors import InputError
 from fedrobust.public.limits import MAX_SETTINGS_BYTES
+from fedrobust.public.storage import read_start
 
 _PLAIN_WORDS = {
     "missing": "is missing; add it, and if it belongs at the top, put it above the first [table]",
@@ -45,14 +46,11 @@ class Settings(BaseModel):
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
+        content = read_start(Path(path), MAX_SETTINGS_BYTES + 1)
+        if len(content) > MAX_SETTINGS_BYTES:
+            raise InputError(f"{path} is over the limit of {MAX_SETTINGS_BYTES >> 20} MiB; is it the right file?")
         try:
-            with Path(path).open("rb") as file:
-                content = file.read(MAX_SETTINGS_BYTES + 1)
-            if len(content) > MAX_SETTINGS_BYTES:
-                raise InputError(f"{path} is over the limit of {MAX_SETTINGS_BYTES >> 20} MiB; is it the right file?")
             settings = tomllib.loads(content.decode("utf-8-sig"))
-        except OSError as error:
-            raise InputError(f"cannot read {path}: {error.strerror}") from None
         except UnicodeDecodeError:
             raise InputError(f"{path} is not UTF-8 text; if it is the right file, save it as UTF-8") from None
         except tomllib.TOMLDecodeError as error:

@@ -34,7 +34,7 @@ def comparison(basis: Basis, fit: LocalFit, noise: Floats, freedom: float) -> tu
 
     functions = np.zeros((basis.size, 1 + len(coarse)))
     totals = dict.fromkeys(["compared_sites", "compared_contrasts", "compared_variance", "compared_square"], 0.0)
-    if not count or len(fit.solution.residual) < _FEWEST_ROWS or fit.tied > 0.5:
+    if not count or len(fit.solution.residual) < _FEWEST_ROWS or fit.mostly_tied:
         return functions, totals
     scores = equations.T @ noise * fit.few_rows_factor  # squared, since here the variance is a divisor
     covariance = scores @ scores.T + _LEAST_NOISE**2 * own

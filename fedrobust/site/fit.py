@@ -56,6 +56,10 @@ class LocalFit:
         return self.curvature.whole
 
     @property
+    def mostly_tied(self) -> bool:
+        return self.tied > 0.5
+
+    @property
     def few_rows_factor(self) -> float:
         """How far a threshold and a slope taken from few rows understate the variance; fitted to simulations."""
         return 1 + 3 / max(len(self.solution.residual) - 2.5, 1)

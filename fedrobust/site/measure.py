@@ -34,7 +34,7 @@ def sums(study: Study, rows: Rows, rng: np.random.Generator, site: str = "") -> 
     fit = fit_site(basis, arranged)
     # The fit's own residuals would understate the noise.
     score = fit.left_out_scores()
-    if fit.tied > 0.5:
+    if fit.mostly_tied:
         score += TIED_NOISE * rng.standard_normal(len(score))
     noise, squares = fit.design.sums(score, arranged.run_starts), float(score @ score)
     block_squares = len(rows) if rows.person is None else float(np.sum(np.bincount(rows.person) ** 2.0))
@@ -76,7 +76,7 @@ def sums(study: Study, rows: Rows, rng: np.random.Generator, site: str = "") -> 
         "weight_squares": weight**2 * len(rows),
         "block_squares": weight**2 * block_squares,
         "score_squares": weight**2 * squares,
-        "tied_rows": len(rows) * (fit.tied > 0.5),
+        "tied_rows": len(rows) * fit.mostly_tied,
     }
     return Sums(parts, totals)
 
