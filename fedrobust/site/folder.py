@@ -74,7 +74,13 @@ class SiteFolder:
     @property
     def policy(self) -> Policy:
         """Read afresh, so that an edit applies at once."""
-        return Policy.load(self.policy_file)
+        policy = Policy.load(self.policy_file)
+        if not policy.model_fields_set:  # a failed save leaves such a file, and the defaults may be looser
+            raise InputError(
+                f"{self.policy_file} sets no rule; restore this site's rules, or for the defaults write one of them, "
+                f"such as min_people = {policy.min_people}"
+            )
+        return policy
 
     @property
     def reading_file(self) -> Path:

@@ -24,6 +24,17 @@ def test_keys_and_policy_are_never_replaced(tmp_path):
         SiteFolder.create(tmp_path, "south")
 
 
+@pytest.mark.parametrize("content", ["", "\n", "# This site's own rules.\n"])
+def test_an_emptied_policy_stops_the_site_until_it_sets_a_rule(tmp_path, content):
+    federation = Federation(tmp_path)
+    study, site = federation.approve(federation.study(), ["north"]), federation.sites["north"]
+    site.policy_file.write_text(content)
+    with pytest.raises(InputError, match=r"policy\.toml sets no rule"):
+        federation.release(study, "north")
+    site.policy_file.write_text("min_people = 5")
+    assert site.policy == Policy()
+
+
 @pytest.mark.skipif(os.name != "posix", reason="file modes")
 def test_keys_are_for_their_owner_alone(tmp_path):
     SiteFolder.create(tmp_path, "north")
