@@ -1,6 +1,7 @@
 """The commands of a site's operator."""
 
 import logging
+import signal
 import time
 from collections.abc import Iterable
 from dataclasses import replace
@@ -224,6 +225,8 @@ def _show(lines: Iterable[str]) -> None:
 
 
 def _ask(question: str) -> None:
+    # Polars' handler has the system resume a read after Ctrl-C. Setting Python's again undoes that.
+    signal.signal(signal.SIGINT, signal.getsignal(signal.SIGINT))
     try:
         if typer.confirm(question, err=True):
             return

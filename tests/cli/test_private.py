@@ -1,6 +1,10 @@
 """A private study, and a repeated one, through the operator's commands."""
 
 import json
+import os
+import signal
+import time
+from contextlib import closing
 
 import pytest
 
@@ -8,6 +12,7 @@ from fedrobust import Model
 from fedrobust.public.errors import InputError
 from tests.cli.test_site import approve, fedrobust, release
 from tests.federation import NAMES, Federation, ward
+from tests.network.processes import Processes
 
 
 def test_a_private_study_by_files(tmp_path):
@@ -38,3 +43,19 @@ def test_a_revision_from_other_rows_takes_its_own_question(tmp_path):
         approve(federation, revised, "north", answers="y\ny\n")
     approve(federation, revised, "north", answers="y\ny\ny\n")
     assert release(federation, revised, "north").exists()
+
+
+@pytest.mark.skipif(os.name != "posix", reason="signals")
+def test_ctrl_c_at_a_question_declines(tmp_path):
+    federation = Federation(tmp_path)
+    where = [tmp_path / "north", federation.file(federation.study()), federation.data("north")]
+    with closing(Processes(tmp_path / "logs")) as processes:
+        # A shell's background job ignores Ctrl-C, and would pass that on.
+        inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+        process = processes.fedrobust("site", "approve", *where)
+        signal.signal(signal.SIGINT, inherited)
+        process.await_output("[y/N]")
+        time.sleep(0.3)  # until it is reading
+        process.popen.send_signal(signal.SIGINT)
+        assert "not approved" in process.finish(2)
+    assert not federation.sites["north"].ledger.entries()
