@@ -52,6 +52,7 @@ def check(
     """Show what is read, what is left out and what would be sent. Nothing is sent or stored."""
     from fedrobust.public.evidence import check_deployable
     from fedrobust.site.answer import read_rows
+    from fedrobust.site.ledger import check_budget
     from fedrobust.site.policy import Policy
     from fedrobust.tables.load import load_rows
 
@@ -60,11 +61,11 @@ def check(
         check_deployable(study)
     except InputError as error:
         _log.warning("Before it can be approved, the study needs this. %s", error)
-    if directory is None:
-        _review(study, load_rows(study, data, site=data.stem), Policy(), [])
-    else:
-        folder = _folder(directory)
-        _review(study, read_rows(folder, study, data), folder.policy, folder.ledger.entries())
+    folder = _folder(directory) if directory else None
+    policy, entries = (folder.policy, folder.ledger.entries()) if folder else (Policy(), [])
+    rows = read_rows(folder, study, data) if folder else load_rows(study, data, site=data.stem)
+    _review(study, rows, policy, entries)
+    check_budget(study, entries, policy)
 
 
 @app.command()

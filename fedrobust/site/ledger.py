@@ -6,7 +6,7 @@ through crashes, and between processes that share the folder.
 
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -148,6 +148,19 @@ def budget_used(entries: Iterable[Entry], policy: Policy, further: Study | None 
     return epsilon_spent([study.privacy for study in studies if study.privacy], policy.delta_budget)
 
 
+def check_budget(study: Study, entries: Sequence[Entry], policy: Policy) -> None:
+    """Refuses a new private release that would pass the budget. Repeating one is free."""
+    if not study.privacy or any(entry.released and entry.study.hash == study.hash for entry in entries):
+        return
+    if (used := budget_used(entries, policy, study)) > policy.epsilon_budget:
+        digits = 3 if float(f"{used:.3g}") > policy.epsilon_budget else 8  # or it would seem to be within the budget
+        raise Refusal(
+            Reason.OVER_BUDGET,
+            f"with it, this site's releases would come to ε = {used:.{digits}g} at δ = {policy.delta_budget:g}, "
+            f"and epsilon_budget in its policy is {policy.epsilon_budget:g}",
+        )
+
+
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
@@ -206,12 +219,7 @@ def _check_approvable(
             f"`fedrobust site consent`.{''.join(needed)}",
         )
     _check_near_identical(approval, released)
-    if study.privacy and (used := budget_used(released, policy, study)) > policy.epsilon_budget:
-        raise Refusal(
-            Reason.OVER_BUDGET,
-            f"with it, this site's releases would come to ε = {used:.3g} at δ = {policy.delta_budget:g}, "
-            f"and epsilon_budget in its policy is {policy.epsilon_budget:g}",
-        )
+    check_budget(study, released, policy)
 
 
 def _check_near_identical(approval: Approval, released: list[Entry]) -> None:

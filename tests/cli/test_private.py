@@ -59,3 +59,18 @@ def test_ctrl_c_at_a_question_declines(tmp_path):
         process.popen.send_signal(signal.SIGINT)
         assert "not approved" in process.finish(2)
     assert not federation.sites["north"].ledger.entries()
+
+
+def test_check_refuses_a_study_over_the_budget_unless_it_is_answered(tmp_path):
+    federation = Federation(tmp_path)
+
+    def check(study):
+        return fedrobust("site", "check", federation.file(study), federation.data("north"), "--dir", tmp_path / "north")
+
+    whole, more = (federation.study(privacy={"epsilon": epsilon, "delta": 1e-6}) for epsilon in (4, 4.002))
+    with pytest.raises(InputError, match=r"would come to ε = 4\.00\d+ at"):
+        check(more)
+    check(whole)
+    release(federation, federation.approve(whole, ["north"]), "north")
+    federation.sites["north"].policy_file.write_text("epsilon_budget = 1")
+    assert "Used so far: ε = 4" in check(whole)
