@@ -88,12 +88,13 @@ def approve(
     roster = folder.roster(study)
     consents = [Consent.load(path) for path in consent_files or ()]
     policy, entries = folder.policy, folder.ledger.entries()
-    screened = _review(study, answer.read_rows(folder, study, data), policy, entries)
-    _show(review.describe_history(study, entries))
-    _show(review.describe_peers(roster, folder.name))
-    approval = answer.draft_approval(study, data, screened)
-    approval = replace(approval, accepted=frozenset(earlier.hash for earlier in near_identical(approval, entries)))
+    rows = answer.read_rows(folder, study, data)
     try:
+        screened = _review(study, rows, policy, entries)
+        _show(review.describe_history(study, entries))
+        _show(review.describe_peers(roster, folder.name))
+        approval = answer.draft_approval(study, data, screened)
+        approval = replace(approval, accepted=frozenset(earlier.hash for earlier in near_identical(approval, entries)))
         folder.ledger.check_approvable(approval, consents, policy)
         if not yes:
             if approval.accepted:

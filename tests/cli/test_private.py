@@ -11,7 +11,7 @@ import pytest
 from fedrobust import Model
 from fedrobust.public.errors import InputError
 from tests.cli.test_site import approve, fedrobust, release
-from tests.federation import NAMES, Federation, ward
+from tests.federation import NAMES, Federation, events, ward
 from tests.network.processes import Processes
 
 
@@ -74,3 +74,12 @@ def test_check_refuses_a_study_over_the_budget_unless_it_is_answered(tmp_path):
     release(federation, federation.approve(whole, ["north"]), "north")
     federation.sites["north"].policy_file.write_text("epsilon_budget = 1")
     assert "Used so far: ε = 4" in check(whole)
+
+
+def test_the_log_has_a_study_that_the_policy_turned_down(tmp_path):
+    federation = Federation(tmp_path)
+    federation.sites["north"].policy_file.write_text("require_privacy = true")
+    with pytest.raises(InputError, match="asks for differential privacy"):
+        approve(federation, study := federation.study(), "north", "--yes")
+    last = events(federation.sites["north"])[-1]
+    assert (last["event"], last["study"]) == ("not approved", study.hash)
