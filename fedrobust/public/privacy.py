@@ -67,6 +67,8 @@ def guarantee(study: Study) -> list[str]:
     privacy, colluding = study.privacy, study.privacy.colluding_sites
     who = "each person, with all of their rows," if study.person else "each row, which the study says is one person,"
     allies = f"even with the help of up to {colluding} of the other sites" if colluding else "if no site helps it"
+    if study.sites and colluding >= len(study.sites) - 1:
+        allies = "even with the help of every other site"
     return [
         f"The sum over all sites is differentially private for {who} with ε = {privacy.epsilon:g} and "
         f"δ = {privacy.delta:g}. So is all that is made from it, counts included.",

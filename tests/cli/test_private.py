@@ -83,3 +83,10 @@ def test_the_log_has_a_study_that_the_policy_turned_down(tmp_path):
         approve(federation, study := federation.study(), "north", "--yes")
     last = events(federation.sites["north"])[-1]
     assert (last["event"], last["study"]) == ("not approved", study.hash)
+
+
+@pytest.mark.parametrize(("colluding", "words"), [(2, "up to 2 of"), (3, "every other site"), (50, "every other site")])
+def test_the_guarantee_names_no_more_sites_than_there_are(tmp_path, colluding, words):
+    federation = Federation(tmp_path)
+    study = federation.study(privacy={"epsilon": 1, "delta": 1e-6, "colluding_sites": colluding})
+    assert f"even with the help of {words}" in approve(federation, study, "north", "--yes")
