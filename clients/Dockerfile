@@ -4,7 +4,7 @@ FROM python:3.12-slim
 WORKDIR /source
 COPY pyproject.toml README.md ./
 COPY fedrobust fedrobust
-RUN pip install --no-cache-dir .
+RUN pip install --no-cache-dir ".[privacy]"
 
 RUN useradd --create-home --uid 1000 fedrobust
 USER fedrobust

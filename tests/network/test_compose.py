@@ -39,6 +39,7 @@ def build(dockerfile, image):
     [packages] = (image / "usr").glob("lib/python*/site-packages")
     (packages / "dependencies.pth").write_text("\n".join(site.getsitepackages()))
     variables = ENVIRONMENT | {"PATH": f"{image / 'usr' / 'bin'}:{os.defpath}", "PYTHONPATH": ""}
+    printed = b""
     offline = {"PIP_NO_INDEX": "1", "PIP_NO_BUILD_ISOLATION": "0", "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
     allowed = [line[1:] for line in (ROOT / ".dockerignore").read_text().splitlines() if line.startswith("!")]
     for line in dockerfile.read_text().splitlines():
@@ -50,8 +51,11 @@ def build(dockerfile, image):
                 for source in sources:
                     (shutil.copytree if (ROOT / source).is_dir() else shutil.copy)(ROOT / source, here / target)
             case ["RUN", program, *_] if program != "useradd":
-                subprocess.run(line.removeprefix("RUN "), shell=True, cwd=here, env=variables | offline, check=True)
+                printed += subprocess.check_output(
+                    line.removeprefix("RUN "), shell=True, cwd=here, env=variables | offline
+                )
     assert (packages / "fedrobust").is_dir()
+    assert b"opendp" in printed, "a study with [privacy] needs it, and only here does it come without being asked for"
     return variables
 
 
