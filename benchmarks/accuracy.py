@@ -1,4 +1,4 @@
-"""Error against a known truth, over that of the pooled fit: python -m benchmarks.accuracy [SEEDS] [SHAPE]"""
+"""Error against a known truth, over that of exact pooling: python -m benchmarks.accuracy [SEEDS] [SHAPE]"""
 
 import sys
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from benchmarks import peers
 from benchmarks.scenarios import SHAPES, error, federate, probe_points, sites_of, unit_study
+from fedrobust.site.policy import NO_PROTECTION, Policy
 from fedrobust.tables.rows import pool
 
 ROWS = 200
@@ -13,15 +14,18 @@ EVERYWHERE = ("none", "different ranges", "10% outliers")
 AT_ONE_SITE = ("one noisy site", "one site with 30% outliers", "one stuck sensor")
 
 
-def mean_error(shape, sites, trouble, seeds, pooled=False, loss="huber"):
+def mean_error(shape, sites, trouble, seeds, pooled=False, loss="huber", policy=None):
     inputs, joint, truth = SHAPES[shape]
     study = unit_study(inputs, joint, {"loss": loss})
     samples = (sites_of(shape, sites, ROWS, trouble, seed) for seed in range(seeds))
-    return np.mean([error(federate(study, [pool(sample)] if pooled else sample), truth) for sample in samples])
+    models = (federate(study, [pool(s)], NO_PROTECTION) if pooled else federate(study, s, policy) for s in samples)
+    return np.mean([error(model, truth) for model in models])
 
 
 def over_pooled(shape, sites, trouble, seeds):
-    return mean_error(shape, sites, trouble, seeds) / mean_error(shape, sites, trouble, seeds, pooled=True)
+    """From exact sums, and under the default policy."""
+    pooled = mean_error(shape, sites, trouble, seeds, pooled=True)
+    return [mean_error(shape, sites, trouble, seeds, policy=policy) / pooled for policy in (NO_PROTECTION, Policy())]
 
 
 def squared_over_huber(shape, sites, seeds):
@@ -44,9 +48,9 @@ if __name__ == "__main__":
     seeds = int(sys.argv[1]) if sys.argv[1:] else 20
     for shape in sys.argv[2:] or SHAPES:
         for trouble in EVERYWHERE + AT_ONE_SITE:
-            counts = (5, 100) if trouble in EVERYWHERE else (5,)
-            ratios = ", ".join(f"{sites} sites {over_pooled(shape, sites, trouble, seeds):.2f}" for sites in counts)
-            print(f"{shape}, {trouble}: {ratios}", flush=True)
+            for sites in (5, 100) if trouble in EVERYWHERE else (5,):
+                exact, default = over_pooled(shape, sites, trouble, seeds if sites == 5 else seeds // 2 or 1)
+                print(f"{shape}, {trouble}, {sites} sites: default {default:.2f}, exact sums {exact:.2f}", flush=True)
         print(f"{shape}, squared loss over Huber: {squared_over_huber(shape, 5, seeds):.1f}")
         print(
             f"{shape}, pooled over the best peer: {pooled_over_peer(shape, 10, '10% outliers', seeds // 4 or 1):.2f}",

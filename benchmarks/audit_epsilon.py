@@ -8,6 +8,7 @@ from benchmarks.audit_view import SITES
 from benchmarks.private_fit import DELTA, with_privacy
 from benchmarks.scenarios import unit_study
 from fedrobust.site.measure import measure
+from fedrobust.site.policy import Policy
 from fedrobust.site.private import bounded_sums
 from fedrobust.tables.rows import Rows, pool
 
@@ -26,7 +27,7 @@ def shown_epsilon(runs, doubt=0.01):
     direction = np.array(bounded_sums(study, person), dtype=float)
 
     def seen(*sites):
-        parts = [measure(study, rows, b"") for rows in sites]
+        parts = [measure(study, rows, Policy(), b"") for rows in sites]
         return direction @ sum(np.r_[part.table[:, 0], part.totals] for part in parts)
 
     absent, present = (np.array([seen(rows, other) for _ in range(runs)]) for rows in (own, pool([own, person])))

@@ -5,13 +5,11 @@ import sys
 from pathlib import Path
 
 from benchmarks.scenarios import federate
-from fedrobust import Policy
-
-NO_PROTECTIONS = Policy(min_people=1, min_neighbours=1)  # the papers' machines use every row, and add no noise
+from fedrobust.site.policy import NO_PROTECTION
 
 
 def fit(study, sites):
-    model = federate(study, sites, NO_PROTECTIONS)
+    model = federate(study, sites, NO_PROTECTION)  # the papers' machines use every row, and add no noise
     if len(model.sites) < len(sites):
         print(f"{len(sites) - len(model.sites)} of {len(sites)} machines gave no fit", file=sys.stderr)
     return model

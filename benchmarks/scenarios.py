@@ -1,6 +1,7 @@
 """Generated studies with a known truth, shared by the benchmarks and the tests."""
 
 import contextlib
+import hashlib
 
 import numpy as np
 
@@ -74,12 +75,25 @@ def sites_of(shape, sites, rows, trouble, seed):
 
 def federate(study, sites, policy=None):
     """What `simulate` computes, without the masks and Flower's messages, which leave the sum as it is."""
-    parts = []
+    study, policy, parts = with_roster(study, len(sites)), policy or Policy(), []
     for i, rows in enumerate(sites):
         with contextlib.suppress(Refusal):
-            parts.append(measure(study, screen(study, rows, policy or Policy()), i.to_bytes(4)))
-    total = Evidence(sum(part.table for part in parts), sum(part.totals for part in parts))
-    return combine(study, total, [str(i) for i in range(len(parts))])
+            parts.append(released(study, rows, policy, i))
+    return combine(study, added_up(parts), [str(i) for i in range(len(parts))])
+
+
+def with_roster(study, sites):
+    return study if study.sites else study.replace(sites=dict.fromkeys(map(str, range(sites)), ""))
+
+
+def released(study, rows, policy, site):
+    """The seed depends on the data, so that the noise is fresh for each sample, as it is for each real study."""
+    seed = hashlib.sha256(f"{study.hash} {site}".encode() + rows.outcome[:64].tobytes()).digest()
+    return measure(study, screen(study, rows, policy), policy, seed, str(site))
+
+
+def added_up(parts):
+    return Evidence(sum(part.table for part in parts), sum(part.totals for part in parts))
 
 
 def probe_points(inputs, count=2000):

@@ -17,7 +17,7 @@ from fedrobust.public.limits import MAX_SITES
 from fedrobust.public.study import Study
 from fedrobust.site.disclosure import screen
 from fedrobust.site.measure import measure
-from fedrobust.site.policy import Policy
+from fedrobust.site.policy import NO_PROTECTION, Policy
 from fedrobust.tables.load import Source, load_rows, load_sites
 from fedrobust.tables.reading import Reading
 from fedrobust.tables.rows import Rows, pool
@@ -45,7 +45,8 @@ def simulate(
     """Fits `study` to `sites`, which maps each site's name to a file or a frame, or is one file or frame.
 
     `site_column` makes a site of each value of a column, `split` cuts all rows into that many stretches of time,
-    and `pooled` makes them one site. A site that refuses is named and left out.
+    and `pooled` makes them one site, which by default uses every row and adds no noise.
+    A site that refuses is named and left out.
     `engine="ray"` fits the sites on Ray: on this machine, or on the running cluster at `ray_address`.
     """
     if not isinstance(study, Study):
@@ -70,7 +71,7 @@ def simulate(
         rows = {"pooled": pool([*rows.values()])}
     elif split is not None:
         rows = split_by_time(pool([*rows.values()]), split)
-    return simulate_rows(study, rows, policy or Policy(), run)
+    return simulate_rows(study, rows, policy or (NO_PROTECTION if pooled else Policy()), run)
 
 
 def simulate_rows(study: Study, sites: dict[str, Rows], policy: Policy, run: Exchange = exchange) -> Model:
@@ -86,7 +87,7 @@ def simulate_rows(study: Study, sites: dict[str, Rows], policy: Policy, run: Exc
     while kept:
         complete = _completed(study, kept)
         try:
-            total = run(complete, {n: partial(measure, complete, kept[n], _seed(n), n) for n in kept})
+            total = run(complete, {n: partial(measure, complete, kept[n], policy, _seed(n), n) for n in kept})
         except SiteRefused as refused:
             log.warning("site %s is left out: %s", refused.site, refused.reason)
             refusals[refused.site] = Refusal(refused.reason)

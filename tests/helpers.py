@@ -9,12 +9,11 @@ import numpy as np
 import polars as pl
 import pytest
 
-from fedrobust import Policy, Study
+from fedrobust import Study
 
 ROOT = Path(__file__).parents[1]
 SHARED_DATA = ROOT.parent / "shared" / "data"
 needs_real_data = pytest.mark.skipif(not SHARED_DATA.is_dir(), reason="the ICU and air data are not here")
-NO_RULES = Policy(min_people=1, min_neighbours=1)
 
 WARD_TOML = """\
 outcome = "HR"

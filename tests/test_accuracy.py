@@ -8,16 +8,23 @@ from tests.helpers import SHARED_DATA, needs_real_data
 
 @pytest.mark.parametrize("trouble", accuracy.EVERYWHERE)
 @pytest.mark.parametrize(
-    ("shape", "sites", "seeds", "bound"),
-    [("one input", 5, 20, 1.15), ("one input", 25, 20, 1.15), ("six additive", 5, 20, 1.3), ("three joint", 5, 4, 1.3)],
+    ("shape", "sites", "seeds", "aim", "with_noise"),
+    [
+        ("one input", 5, 20, 1.15, 1.25),
+        ("one input", 25, 20, 1.15, 1.15),
+        ("six additive", 5, 20, 1.3, 1.6),
+        ("three joint", 5, 4, 1.3, 2),
+    ],
 )
-def test_error_is_close_to_poolings(shape, sites, seeds, bound, trouble):
-    assert accuracy.over_pooled(shape, sites, trouble, seeds) <= bound
+def test_error_is_close_to_poolings(shape, sites, seeds, aim, with_noise, trouble):
+    """The default protection misses the aim in small studies; `with_noise` only keeps that from growing."""
+    exact, default = accuracy.over_pooled(shape, sites, trouble, seeds)
+    assert exact <= aim and default <= with_noise
 
 
 @pytest.mark.parametrize("trouble", accuracy.AT_ONE_SITE)
 def test_one_bad_site_does_not_spoil_the_curve(trouble):
-    assert accuracy.over_pooled("one input", 5, trouble, 20) <= 1.5
+    assert max(accuracy.over_pooled("one input", 5, trouble, 20)) <= 1.5
 
 
 def test_the_robust_loss_pays_off_under_outliers():

@@ -110,7 +110,7 @@ def test_tied_outcomes_give_a_flat_curve_and_no_finding(loss, low):
     y[5 : 5 + 12 * low : 12] = 70
     model = simulate(plain_study(loss=loss), pl.DataFrame({"x": np.linspace(0, 1, 60), "y": y}))
     curve = model.curve("x")
-    assert curve.fit == pytest.approx(y.mean() if loss == "squared" else 98, abs=0.5 if loss == "squared" else 0.1)
+    assert curve.fit == pytest.approx(y.mean() if loss == "squared" else 98, abs=2 if loss == "squared" else 0.1)
     assert (curve.upper - curve.lower).min() > 0.01
     assert model.test_effect("x") > 0.05
     assert model.tied_rows == 60
@@ -123,7 +123,7 @@ def test_three_distinct_inputs_agree_with_exact_kernel_regression():
     line = np.vander(x, 2)
     system = np.block([[RBF(0.2)(x[:, None]) + 200 * 0.01 * np.eye(200), line], [line.T, np.zeros((2, 2))]])
     exact = frame["y"].to_numpy() - 200 * 0.01 * np.linalg.solve(system, np.r_[frame["y"], 0, 0])[:200]
-    fixed = predictions(plain_study(loss="squared", penalty=0.01, length_scale=0.2), frame, frame)
+    fixed = predictions(plain_study(loss="squared", penalty=0.01, length_scale=0.2), frame, frame, pooled=True)
     assert fixed[:, 0] == pytest.approx(exact, abs=1e-3)
     assert predictions(plain_study(), frame, frame)[:, 0] == pytest.approx(100 + 30 * np.sin(6 * x), abs=2)
 

@@ -98,7 +98,7 @@ def approve(
         folder.ledger.check_approvable(approval, consents, policy)
         if not yes:
             if approval.accepted:
-                _ask("This site has answered the same analysis from other rows. May the coordinator see what changed?")
+                _ask("This site has answered the same analysis before. May the coordinator compare the two sums?")
             _ask("Have you confirmed each fingerprint with that site?")
             _ask("Answer this study from these rows?")
     except InputError as error:

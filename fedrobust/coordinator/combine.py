@@ -13,6 +13,7 @@ from fedrobust.coordinator.private import private_model
 from fedrobust.coordinator.tune import Choice, tune
 from fedrobust.public.arrays import Floats
 from fedrobust.public.basis import FREE_PENALTY, Basis, basis_for
+from fedrobust.public.blur import blur_for
 from fedrobust.public.evidence import Evidence, Sums
 from fedrobust.public.study import Study
 from fedrobust.public.terms import square_root
@@ -44,7 +45,7 @@ def model_from(study: Study, sums: Sums, sites: Sequence[str]) -> Model:
     mean_variance = np.sum(equations.noise[0] ** 2) / information[0, 0] ** 2
     effective_rows = min(row_variance / mean_variance, totals["rows"])
     people = totals["people"] if study.person else effective_rows
-    terms = []
+    blur, terms = blur_for(basis, totals["people"]) if equations.noise_added else 0.0, []
     for i, term in enumerate(basis.terms):
         others = [c.wider_root * np.sqrt(UNDERSMOOTH) for j, c in enumerate(choices) if j != i] if weighted else []
         curved = weighted and not term.straight.all()
@@ -55,7 +56,7 @@ def model_from(study: Study, sums: Sums, sites: Sequence[str]) -> Model:
                 parameters=flexibility[term.features].sum() if weighted else None,
                 straightened=weighted and choices[i].straightened,
                 contrasts=hypotheses.contrasts(basis, equations, term, others),
-                support=curves.support(term, information, people) if weighted else None,
+                support=curves.support(term, equations.density, people, blur) if weighted else None,
             )
         )
     own_curves = np.split(sums.parts["site_curves"], len(sites), axis=1) if study.model.site_curves else []
@@ -68,8 +69,9 @@ def model_from(study: Study, sums: Sums, sites: Sequence[str]) -> Model:
         tied_rows=round(totals["tied_rows"]),
         effective_rows=effective_rows,
         weight_evenness=totals["weight"] ** 2 / totals["weight_squares"] / totals["rows"],
+        noise_added=equations.noise_added,
         estimate=Estimate(coefficients, square_root(errors @ errors.T, 1e-13), equations.freedom, row_variance),
-        average=information[0] / information[0, 0],
+        average=equations.density[0] / equations.density[0, 0],
         terms=tuple(terms),
         whole=hypotheses.contrasts(basis, equations, None),
         agreement_p_value=hypotheses.agreement(basis, sums, coefficients),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fedrobust.public.arrays import Flags, Floats
+from fedrobust.public.blur import WIDEST_SHIFT
 from fedrobust.public.terms import TermBasis
 
 FEW_PEOPLE = 5
@@ -41,7 +42,7 @@ def grid_points(term: TermBasis) -> Floats:
     return np.array([axis.ravel() for axis in np.meshgrid(*grid_lines(term), indexing="ij")])
 
 
-def support(term: TermBasis, information: Floats, people: float) -> Floats:
+def support(term: TermBasis, information: Floats, people: float, blur: float = 0.0) -> Floats:
     """People's worth of rows in a window about each grid point. Rounded, and zero if few, so that it shows no one."""
     windows = np.ones((len(term.factors), 1))
     scales = dict(zip(term.smooth, term.finest, strict=True))
@@ -55,5 +56,21 @@ def support(term: TermBasis, information: Floats, people: float) -> Floats:
         )
     own = np.r_[0, term.features]
     near = people * np.einsum("ij,ij->j", windows, information[np.ix_(own, own)] @ windows) / information[0, 0]
+    if blur:
+        near = _without_spill(term, near, blur)
     step = np.maximum(10 ** (np.floor(np.log10(near.clip(1))) - 1), 1)
     return np.where(near < FEW_PEOPLE, 0, np.round(near / step) * step)
+
+
+def _without_spill(term: TermBasis, near: Floats, blur: float) -> Floats:
+    """Zero on the last slope before the data end, since the sites' shifts may have carried all that lies there."""
+    lines = grid_lines(term)
+    near = near.clip(1e-9).reshape([len(line) for line in lines])
+    spill = np.zeros(near.shape, dtype=bool)
+    for i in term.smooth:
+        line, places = lines[i], np.arange(len(lines[i]))
+        spread = np.sqrt(np.cov(line, aweights=near.swapaxes(0, i).reshape(len(line), -1).sum(axis=1), ddof=0))
+        reach = round(min(blur * float(spread), WIDEST_SHIFT) / line[1])
+        sides = [near.take(places + shift, i, mode="clip") for shift in (-reach, reach)]
+        spill |= (np.minimum(*sides) < FEW_PEOPLE) & (near < np.maximum(*sides))
+    return np.where(spill, 0, near).ravel()

@@ -27,7 +27,12 @@ class Equations:
     weight: float  # of all rows; a penalty per row is multiplied by it
     freedom: float  # degrees of freedom of the noise's covariance
     row_ratio: float  # if rows were independent and alike, the noise's covariance would be this times H
+    density: Floats  # H before any allowance for added noise: where the rows are
     eras: list[tuple[Floats, Floats]]  # H and fit for each part of the period that has data
+
+    @property
+    def noise_added(self) -> bool:
+        return not np.array_equal(self.density, self.information)
 
     @staticmethod
     def of(study: Study, sums: Sums) -> "Equations":
@@ -51,7 +56,15 @@ class Equations:
             blocks = max(weight**2 / sums.totals["block_squares"] - 1, 1)
             noise, freedom = noise / np.sqrt(REPLICATES), 1 / (1 / blocks + 1 / REPLICATES)
         row_ratio = sums.totals["score_squares"] / information[0, 0]
-        return Equations(information, fit[:, 0], noise, sums.totals["rows"], weight, freedom, row_ratio, eras)
+        density = information
+        if (added := sums.parts.get("added_noise", np.zeros(1)).ravel()).max() > 0:
+            # Generalised least squares: an equation counts for less where the sites' noise outweighs their rows'.
+            ratio = max(row_ratio, (noise[0] @ noise[0] - added[0]) / information[0, 0])
+            trust = np.linalg.solve(information + np.diag(added.clip(1e-9 * added.max())) / ratio, information).T
+            information, fit, noise = trust @ information, trust @ fit, trust @ noise
+            information = (information + information.T) / 2
+        rows = sums.totals["rows"]
+        return Equations(information, fit[:, 0], noise, rows, weight, freedom, row_ratio, density, eras)
 
 
 def _positive(information: Floats) -> Floats:

@@ -64,6 +64,7 @@ class Model(BaseModel):
     tied_rows: int  # at sites where most outcomes are tied
     effective_rows: float  # how many independent rows would tell the average outcome as well
     weight_evenness: float = 1.0  # the share of the rows that, weighted alike, would count for as much
+    noise_added: bool = False  # by default, as against that of [privacy]
     estimate: Estimate
     average: Stored  # of the features, over all rows
     terms: tuple[TermResult, ...]

@@ -54,7 +54,8 @@ def private_model(study: Study, total: Evidence, sites: Sequence[str]) -> Model:
     gap = wide_coefficients - coefficients
 
     information, freedom = design.T @ design, max(noisy.people - 1, _FEWEST_DEGREES)
-    equations = Equations(information, target @ design, design.T, noisy.rows, information[0, 0], freedom, 1.0, [])
+    rows, weight = noisy.rows, information[0, 0]
+    equations = Equations(information, target @ design, design.T, rows, weight, freedom, 1.0, information, [])
     flexibility = np.diag(doubt @ information)
     terms = []
     for term, own in zip(basis.terms, bends, strict=True):

@@ -21,6 +21,7 @@ def summarise(results: Results) -> dict[str, Any]:
         "rows": model.rows,
         "people": model.people,
         "privacy": study.privacy and study.privacy.model_dump(),
+        "noise_added": model.noise_added or bool(study.privacy),
         "count_errors": model.count_errors and vars(model.count_errors),
         "site_names": model.sites,
         "sites_left_out": model.sites_left_out,

@@ -67,6 +67,7 @@ class _TermTuner:
         self.overlap = leftover.T @ information @ leftover
         self.fit, self.unexplained = fit @ leftover, (fit - information @ others(fit)) @ leftover
         self.noise = leftover.T @ self.equations.noise
+        self.drowned = leftover.T @ (self.equations.density - information) @ leftover
         self.paths: dict[Lengths, _Path] = {}
 
     def best(self) -> Choice:
@@ -106,5 +107,7 @@ class _TermTuner:
         risks = np.sum(fits * (fits @ overlap - 2 * self.unexplained @ turn), axis=1) + 2 * _CAUTION * optimism
         # Cp sees only where the data are. Features are orthonormal over the ranges, so this is the variance elsewhere.
         risks += _ELSEWHERE * self.equations.information[0, 0] * gain**2 @ (variances * np.sum(turn**2, axis=0))
+        # Nor does it see the rows that the sites' noise drowns.
+        risks += gain**2 @ (variances * np.sum(turn * (self.drowned @ turn), axis=0))
         ratios = np.maximum(optimism / (gain @ np.diag(overlap) + 1e-300), self.equations.row_ratio / 2)
         return _Path(lengths, root, penalties, risks, gain @ values, ratios)

@@ -25,6 +25,7 @@ class Basis:
             self.terms.append(TermBasis(study, term, study.inputs.index(term[0]), self.size))
             self.size += self.terms[-1].size
         self.straight = np.concatenate([[True], *(term.straight for term in self.terms)])
+        self.order = np.concatenate([[-1], *(term.order for term in self.terms)])  # how fine each feature is
         self.free = np.eye(self.size)[:, self.straight & study.model.free_trend]  # a column per free coefficient
         self._lows, self._highs = np.array([column.ends for column in self.columns], dtype=float).T[:, :, None]
         low, high = study.columns[study.outcome].ends
@@ -57,10 +58,18 @@ class Basis:
     @cached_property
     def coarse(self) -> Ints:
         """The few features on which sites are compared: the intercept, lines and levels, then the broadest bends."""
-        order = np.concatenate([[-1], *(term.order for term in self.terms)])
         allowed = np.concatenate([[True], *(t.order <= (8 if len(t.inputs) == 1 else 3) for t in self.terms)])
-        ranked = order.argsort(kind="stable")
+        ranked = self.order.argsort(kind="stable")
         return ranked[allowed[ranked]][int(self.settings.site_intercepts) : _COARSE]
+
+    @cached_property
+    def longest_square(self) -> float:
+        """A bound on |φ|² over all inputs."""
+        total = 1.0
+        for term in self.terms:
+            peaks = [np.max(axis.table**2, axis=1)[term.factors[1:, i]] for i, axis in enumerate(term.axes)]
+            total += np.prod(peaks, axis=0).sum()
+        return total
 
     @cached_property
     def grid(self) -> Floats:

@@ -67,6 +67,11 @@ def eras(study: Study) -> int:
     return ERAS if study.shares_clock and study.time not in study.inputs and tuned and affordable else 1
 
 
+def takes_noise(study: Study) -> bool:
+    """Whether a site can add its default noise. That needs weighted equations, and people to size it by."""
+    return study.model.aggregation == "weighted" and not study.shares_clock and not study.privacy
+
+
 def functions(study: Study) -> dict[str, int]:
     """The groups of functions in a release, and how many each has."""
     basis, weighted = basis_for(study), study.model.aggregation == "weighted"
@@ -74,6 +79,7 @@ def functions(study: Study) -> dict[str, int]:
         "fit": eras(study),
         "probes": eras(study) * basis.size * weighted,
         "replicates": REPLICATES,
+        "added_noise": int(takes_noise(study)),
         "comparison": (1 + len(basis.coarse)) * weighted,
         "site_curves": (1 + CURVE_DRAWS) * len(study.sites) * study.model.site_curves,
     }
@@ -122,6 +128,11 @@ def disclosures(study: Study) -> list[str]:
         ]
     else:
         sentences.append("One function is this site's fitted curve, times its number of rows.")
+    if takes_noise(study):
+        sentences.append(
+            "Unless a site's policy turns it off, the curve and the replicates carry random noise, and one function "
+            "gives its size. In a small study, the probes and replicates come from inputs shifted at random."
+        )
     if eras(study) > 1:
         sentences.append(
             f"The curve and the probes come once for each of {ERAS} eras of the period, so that tuning can tell drift "

@@ -34,8 +34,7 @@ class Layout:
     @cached_property
     def damping(self) -> Floats:
         """What each feature is multiplied by."""
-        orders = np.concatenate([[0], *(term.order for term in self.basis.terms)])
-        damping = np.maximum(orders, 1) ** -_DAMPING
+        damping = np.maximum(self.basis.order, 1) ** -_DAMPING
         return damping / np.sqrt(_REACH * np.sum(damping**2))
 
     @cached_property

@@ -70,4 +70,6 @@ def suggest(word: str, known: list[str]) -> str:
 def _describe(problem: ErrorDetails) -> str:
     key = ".".join(str(part) for part in problem["loc"])
     message = _PLAIN_WORDS.get(problem["type"]) or problem["msg"].removeprefix("Value error, ")
+    if problem["type"] == "missing" and len(problem["loc"]) > 1:
+        message = "is missing; add it"
     return f"{key}: {message}" if key else message

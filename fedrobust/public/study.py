@@ -44,8 +44,8 @@ class ModelSettings(Settings):
 class Privacy(Settings):
     """Differential privacy for each person."""
 
-    epsilon: float = Field(ge=0.01, le=1000)
-    delta: float = Field(ge=1e-15, le=0.01)
+    epsilon: float = Field(ge=0.01, le=1000, strict=True)
+    delta: float = Field(ge=1e-15, le=0.01, strict=True)
     colluding_sites: int = Field(1, ge=0, le=limits.MAX_SITES)  # that may side with the coordinator
     counted_rows: int = Field(100, ge=1, le=10**6)  # of each person, in the count of rows; the fit uses all
 
@@ -198,7 +198,10 @@ class Study(Settings):
                 f"privacy: the lag {lags[0]!r} would copy one person's value into another's row; "
                 'add person = "<column>"'
             )
-        for key, value in self.model.model_dump(exclude_defaults=True).items():
+        asked = self.model.model_dump(exclude_defaults=True)
+        if "loss" in self.model.model_fields_set:  # even the default loss is not the one that would be used
+            asked["loss"] = self.model.loss
+        for key, value in asked.items():
             if key not in _SETTINGS_WITH_PRIVACY and value not in ("squared", "rows"):
                 raise ValueError(
                     f"model.{key}: remove it; with [privacy], sites fit nothing themselves, and the coordinator "

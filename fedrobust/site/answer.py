@@ -15,6 +15,7 @@ from fedrobust.site.folder import SiteFolder
 from fedrobust.site.ledger import Approval
 from fedrobust.site.masks import seal
 from fedrobust.site.measure import measure
+from fedrobust.site.policy import Policy
 from fedrobust.tables.load import load_rows
 from fedrobust.tables.reading import Reading
 from fedrobust.tables.rows import Rows
@@ -41,11 +42,11 @@ def approve(folder: SiteFolder, approval: Approval, consents: list[Consent]) -> 
 
 def answer(folder: SiteFolder, study_hash: str) -> Release:
     """The site's one release for an approved study. It is in the ledger and the log before it is returned."""
-    event = "repeated"
+    event, approval, policy = "repeated", folder.ledger.approval(study_hash), folder.policy
+    policy.check(approval.study)  # a stored release may never have arrived
     if (release := folder.ledger.release(study_hash)) is None:
-        approval = folder.ledger.approval(study_hash)
-        fresh = _fit_and_seal(folder, approval)
-        if (release := folder.ledger.keep_first(approval, fresh, folder.policy)) is fresh:
+        fresh = _fit_and_seal(folder, approval, policy)
+        if (release := folder.ledger.keep_first(approval, fresh, policy)) is fresh:
             event = "released"
     content = release.to_bytes()
     folder.log(event, study=study_hash, bytes=len(content), sha256=hashlib.sha256(content).hexdigest())
@@ -78,18 +79,18 @@ def consent(folder: SiteFolder, first: Study, second: Study) -> Consent:
     return Consent.sign(folder.keys, first, roster)
 
 
-def _fit_and_seal(folder: SiteFolder, approval: Approval) -> Release:
+def _fit_and_seal(folder: SiteFolder, approval: Approval, policy: Policy) -> Release:
     study = approval.study
     roster = folder.roster(study)
     try:
-        rows = screened_rows(folder, study, approval.data)
+        rows = screen(study, read_rows(folder, study, approval.data), policy)
     except Refusal:
         raise
     except InputError as error:
         raise Refusal(Reason.UNREADABLE_DATA, str(error)) from error
     if _digest(rows) != approval.rows_digest:
         raise Refusal(Reason.DATA_CHANGED, "run `fedrobust site approve` again")
-    evidence = measure(study, rows, folder.keys.seed(study.hash), folder.name)
+    evidence = measure(study, rows, policy, folder.keys.seed(study.hash), folder.name)
     return seal(evidence, roster, folder.name, folder.keys)
 
 

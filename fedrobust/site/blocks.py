@@ -31,11 +31,14 @@ class Arranged:
     run_starts: Ints  # where each run of rows with one fold and one block begins
     run_blocks: Ints
 
+    @property
+    def run_sizes(self) -> Ints:
+        return np.diff(self.run_starts, append=len(self.outcome))
+
     def eras(self, count: int) -> dict[int, slice]:
         """The rows of each of `count` equal parts of the period. Only where folds are stretches of time."""
-        sizes = np.diff(self.run_starts, append=len(self.outcome))
         era = self.run_blocks * count // REPLICATES
-        era = _merged(np.bincount(era, sizes).astype(int), _FEWEST_ROWS_IN_ERA)[era]
+        era = _merged(np.bincount(era, self.run_sizes).astype(int), _FEWEST_ROWS_IN_ERA)[era]
         present, first = np.unique(era, return_index=True)
         edges = [*self.run_starts[first], len(self.outcome)]
         return {int(i): slice(*ends) for i, ends in zip(present, itertools.pairwise(edges), strict=True)}

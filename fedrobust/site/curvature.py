@@ -37,6 +37,10 @@ class Curvature:
         scale = loss.mean_slope(residual) / (1 - (1 - _EVEN_SHARE) * float(flatness.mean()))
         return Curvature(scale * (gram - (1 - _EVEN_SHARE) * flat), flatness, scale)
 
+    def weighted(self, design: Design, weights: Floats) -> Floats:
+        """With a weight for each row. `design` may put the rows elsewhere."""
+        return self.scale * (design.gram(weights) - (1 - _EVEN_SHARE) * design.gram(weights * self.flatness))
+
     def part(self, design: Design, rows: slice) -> Floats:
         """The share of some of the rows."""
         own = design.part(rows)

@@ -11,6 +11,7 @@ from fedrobust.public.arrays import Floats, Ints
 from fedrobust.public.basis import Basis
 from fedrobust.public.threads import fill_chunks, map_chunks
 
+HELD_ROWS = 16_384
 _FEW_RUNS = 8
 _COUNTED_AT_ONCE = 150_000
 _WORTH_COUNTING = 30_000  # rows; for fewer, clearing the lattices costs more than forming the features
@@ -22,6 +23,12 @@ class Design(Protocol):
 
     def times(self, coefficients: Floats) -> Floats:
         """Each row's φᵀβ."""
+
+    def times_by_run(self, coefficients: Floats, starts: Ints) -> Floats:
+        """The same, with a column of coefficients for each run of rows that begins at one of `starts`."""
+
+    def quadratic(self, matrix: Floats) -> Floats:
+        """Each row's φᵀMφ."""
 
     def sums(self, values: Floats, starts: Ints) -> Floats:
         """Σ value · φ, in a column for each run of rows that begins at one of `starts`."""
@@ -41,6 +48,13 @@ class Held:
 
     def times(self, coefficients: Floats) -> Floats:
         return coefficients @ self.features
+
+    def times_by_run(self, coefficients: Floats, starts: Ints) -> Floats:
+        sizes = np.diff(starts, append=self.features.shape[1])
+        return np.einsum("ij,ij->j", coefficients.repeat(sizes, axis=1), self.features)
+
+    def quadratic(self, matrix: Floats) -> Floats:
+        return np.einsum("ij,ij->j", matrix @ self.features, self.features)
 
     def sums(self, values: Floats, starts: Ints) -> Floats:
         if len(starts) > _FEW_RUNS:
@@ -79,6 +93,13 @@ class Streamed:
     def times(self, coefficients: Floats) -> Floats:
         return fill_chunks(lambda c: products.times(self.basis, self.unit[:, c], coefficients), self.rows, self.chunk)
 
+    def times_by_run(self, coefficients: Floats, starts: Ints) -> Floats:
+        runs = zip(pairwise([*starts, self.rows]), coefficients.T, strict=True)
+        return np.concatenate([self.part(slice(*ends)).times(own) for ends, own in runs])
+
+    def quadratic(self, matrix: Floats) -> Floats:
+        return fill_chunks(lambda c: Held(self.basis(self.unit[:, c])).quadratic(matrix), self.rows, self.basis.chunk)
+
     def sums(self, values: Floats, starts: Ints) -> Floats:
         def work(chunk: slice) -> tuple[slice, Floats]:
             touched = slice(starts.searchsorted(chunk.start, "right") - 1, starts.searchsorted(chunk.stop))
@@ -92,6 +113,10 @@ class Streamed:
 
     def part(self, rows: slice) -> "Streamed":
         return Streamed(self.basis, self.unit[:, rows])
+
+
+def design_for(basis: Basis, unit: Floats) -> Design:
+    return Held(basis(unit)) if unit.shape[1] <= HELD_ROWS else Streamed(basis, unit)
 
 
 def grams_of(design: Design, parts: Sequence[slice]) -> list[Floats]:

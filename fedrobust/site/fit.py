@@ -12,11 +12,10 @@ from fedrobust.public.losses import LOSSES
 from fedrobust.public.study import ModelSettings
 from fedrobust.site.blocks import Arranged
 from fedrobust.site.curvature import Curvature
-from fedrobust.site.design import Design, Held, Streamed, grams_of
+from fedrobust.site.design import HELD_ROWS, Design, Held, Streamed, grams_of
 from fedrobust.site.solver import Ridge, Scaled, Solution, minimise
 from fedrobust.site.tuning import robust_spread, tune
 
-SAMPLE_ROWS = 16_384  # a larger site tunes on about this many
 TIED_NOISE = 1e-3  # as a share of the outcome's range: stands in for the noise, which mostly tied outcomes hide
 _FEW_ROWS = 20  # per effective parameter
 _TIE_WINDOW = 5e-4  # outcomes closer than this share of their range count as tied
@@ -33,6 +32,7 @@ class LocalFit:
     level: float  # taken off the outcome before solving
     solution: Solution
     score_sum: Floats  # Σ ψ(r)φ
+    noise: float  # a robust standard deviation of the residuals
     spread: float  # a robust standard deviation of the outcome itself
     tied: float  # the largest share of outcomes that are tied
 
@@ -67,14 +67,32 @@ class LocalFit:
     @cached_property
     def response(self) -> Floats:
         """Takes a pull in the ridge's coordinates to the change in the coefficients."""
+        return self._response(self.information, self.penalty)
+
+    def _response(self, information: Floats, penalty: float) -> Floats:
         directions = self.ridge.directions
-        damping = directions.T @ self.information @ directions + self.penalty * np.eye(directions.shape[1])
+        damping = directions.T @ information @ directions + penalty * np.eye(directions.shape[1])
         return np.linalg.solve(damping, directions.T).T
 
     @property
     def gain(self) -> Floats:
         """Takes an error in the scores' sum to the error in the coefficients."""
         return self.response @ self.ridge.directions.T
+
+    def pooled_gain(self, information: Floats, sites: int) -> Floats:
+        """The same, up to a factor, for so many sites with this `information`."""
+        return self._response(information, self.penalty / sites) @ self.ridge.directions.T
+
+    def bias_draws(self, scores: Floats, rng: np.random.Generator, count: int) -> Floats:
+        """Draws of what the penalty may have cost, given each row's score."""
+        root = self.response * np.sqrt(scores @ scores / len(scores) / self.slope * self.penalty)
+        vectors, spreads, _ = np.linalg.svd(root, full_matrices=False)
+        # The symmetric root does not depend on the vectors' signs, so similar sites get similar draws.
+        return (vectors * spreads) @ vectors.T @ rng.standard_normal((len(root), count))
+
+    def error_draws(self, spread: Floats, scores: Floats, rng: np.random.Generator, count: int) -> Floats:
+        """Draws of the coefficients' whole error. `spread` is a root of the covariance of the scores' sum."""
+        return self.gain @ spread @ rng.standard_normal((spread.shape[1], count)) + self.bias_draws(scores, rng, count)
 
     def left_out_scores(self) -> Floats:
         """ψ of each row's residual had its fold been left out, by one Newton step from the fit."""
@@ -89,7 +107,7 @@ class LocalFit:
 
 def fit_site(basis: Basis, rows: Arranged) -> LocalFit:
     """Refuses if the fit does not converge."""
-    settings, stride = basis.settings, -(-len(rows.outcome) // SAMPLE_ROWS)
+    settings, stride = basis.settings, -(-len(rows.outcome) // HELD_ROWS)  # a larger site tunes on a sample
     unit, sample, folds = rows.thinned(stride)
     level, tied = float(np.median(sample)) if settings.free_trend else 0.0, _tied_share(sample)
     held = Held(basis(unit))
@@ -124,7 +142,7 @@ def fit_site(basis: Basis, rows: Arranged) -> LocalFit:
         raise Refusal(Reason.NOT_CONVERGED, "try a larger model.threshold or model.penalty")
     fold_scores = solution.fold_scores if solved == loss else design.sums(loss.score(solution.residual), starts)
     score_sum, spread = fold_scores.sum(axis=1), robust_spread(sample - np.median(sample))
-    return LocalFit(design, folds, grams, loss, ridge, penalty, level, solution, score_sum, spread, tied)
+    return LocalFit(design, folds, grams, loss, ridge, penalty, level, solution, score_sum, tuned.noise, spread, tied)
 
 
 def _losses_in_turn(settings: ModelSettings, rows_per_parameter: float) -> list[str]:

@@ -13,11 +13,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from fedrobust.public.errors import InputError, Reason, Refusal
+from fedrobust.public.evidence import takes_noise
 from fedrobust.public.noise import epsilon_spent
 from fedrobust.public.release import Release
 from fedrobust.public.roster import Roster
 from fedrobust.public.study import Study
-from fedrobust.site.consent import Consent, lacking_consent, same_analysis
+from fedrobust.site.consent import Consent, changed_sites, lacking_consent, same_analysis
 from fedrobust.site.policy import Policy
 
 FORMAT = 1
@@ -130,15 +131,21 @@ def study_label(study: Study) -> str:
 
 
 def near_identical(approval: Approval, entries: Iterable[Entry]) -> list[Study]:
-    """The answered studies whose exact sums, less this one's, could show the few rows that differ at this site."""
+    """The answered studies whose sums, set beside this one's, could show the rows that differ or average out noise."""
     study = approval.study
+
+    def tells_more(earlier: Entry) -> bool:
+        # Under another roster, the sites added or dropped have signed for the repeat.
+        repeat = takes_noise(study) and earlier.study.hash != study.hash and not changed_sites(earlier.study, study)
+        return repeat or earlier.rows_digest != approval.rows_digest
+
     return [
         entry.study
         for entry in entries
         if entry.released
         and not (study.privacy or entry.study.privacy)
         and same_analysis(entry.study, study)
-        and entry.rows_digest != approval.rows_digest
+        and tells_more(entry)
     ]
 
 
@@ -232,6 +239,6 @@ def _check_near_identical(approval: Approval, released: list[Entry]) -> None:
             continue
         raise Refusal(
             Reason.NEAR_IDENTICAL,
-            f"set beside study {earlier.hash[:12]}, this one could show the people whose rows differ; "
-            f"if it is needed, {remedy}",
+            f"set beside study {earlier.hash[:12]}, this one could show any people whose rows differ, and would wear "
+            f"down the noise; if it is needed, {remedy}",
         )

@@ -10,70 +10,66 @@ from fedrobust.public.study import Study
 from fedrobust.public.threads import serial_blas
 from fedrobust.site.blocks import Arranged, arrange
 from fedrobust.site.comparison import comparison
-from fedrobust.site.fit import TIED_NOISE, LocalFit, fit_site
+from fedrobust.site.contribution import Contribution
+from fedrobust.site.fit import LocalFit, fit_site
+from fedrobust.site.perturb import perturbed
+from fedrobust.site.policy import Policy
+from fedrobust.site.precision import precision
 from fedrobust.site.private import noisy_evidence
 from fedrobust.tables.rows import Rows
 
-_LEAST_VARIANCE = (1 / 200) ** 2  # no site counts as more precise than this, in shares of the outcome's range
-_FEW_ROWS = 20
 _LUCK = 4  # fitted to simulations with few blocks
 
 
-def measure(study: Study, rows: Rows, seed: bytes, site: str = "") -> Evidence:
-    """`rows` have been screened. `seed` must be secret, or the replicates give away each block's score."""
+def measure(study: Study, rows: Rows, policy: Policy, seed: bytes, site: str = "") -> Evidence:
+    """`rows` have been screened. `seed` must be secret, or the noise can be taken off and each block's score read."""
     check_deployable(study)
     with serial_blas():
         if study.privacy:
             return noisy_evidence(study, rows)
-        return sums(study, rows, np.random.default_rng(int.from_bytes(seed)), site).on_grid(study)
+        return sums(study, rows, policy, np.random.default_rng(int.from_bytes(seed)), site).on_grid(study)
 
 
-def sums(study: Study, rows: Rows, rng: np.random.Generator, site: str = "") -> Sums:
+def sums(study: Study, rows: Rows, policy: Policy, rng: np.random.Generator, site: str = "") -> Sums:
     basis = basis_for(study)
     arranged = arrange(study, basis, rows)
     fit = fit_site(basis, arranged)
-    # The fit's own residuals would understate the noise.
-    score = fit.left_out_scores()
-    if fit.mostly_tied:
-        score += TIED_NOISE * rng.standard_normal(len(score))
-    noise, squares = fit.design.sums(score, arranged.run_starts), float(score @ score)
-    block_squares = len(rows) if rows.person is None else float(np.sum(np.bincount(rows.person) ** 2.0))
-    if study.shares_clock:
-        replicates = noise @ np.eye(REPLICATES)[arranged.run_blocks]
-        noise = slow_waves(replicates, replicates[basis.straight])
-        freedom = float(noise.shape[1])
-    else:
-        replicates = noise @ rng.standard_normal((noise.shape[1], REPLICATES))
-        freedom = min(len(rows) ** 2 / block_squares, noise.shape[1]) - 1
+    own = exact = Contribution.exact(arranged, fit, rng)
+    if policy.adds_noise(study):
+        own = perturbed(basis, rows, arranged, fit, exact, len(study.sites) or 1, rng)
 
-    parts: dict[str, Floats] = {}
-    totals: dict[str, float] = {}
-    if study.model.aggregation == "mean":
-        weight, squares = 1.0, squares / fit.slope**2
-        # Smoothing bias does not average out over sites, so every site draws it alike.
-        bias = _smoothing_bias(fit, squares / len(rows), np.random.default_rng(0), REPLICATES)
-        bias /= np.sqrt(REPLICATES) if study.shares_clock else 1
-        parts = {"fit": len(rows) * fit.coefficients, "replicates": len(rows) * (fit.gain @ replicates + bias)}
+    row_weight, squares = float(own.weights.sum()), float(own.scores @ own.scores)
+    row_squares = float(np.einsum("i,i", own.weights, own.weights))
+    block_squares = row_squares if rows.person is None else _person_squares(rows, arranged, own.weights)
+    if study.shares_clock:
+        replicates = own.blocks @ np.eye(REPLICATES)[arranged.run_blocks]
+        spread = slow_waves(replicates, replicates[basis.straight])
+        freedom = float(spread.shape[1])
     else:
-        weight = 1.0
+        spread, replicates = own.blocks, own.blocks @ rng.standard_normal((own.blocks.shape[1], REPLICATES))
+        freedom = min(row_weight**2 / block_squares, spread.shape[1]) - 1
+
+    weight, totals = 1.0, dict[str, float]()
+    if study.model.aggregation == "mean":
+        parts, squares = _curve(study, fit, own.scores, replicates), squares / fit.slope**2
+    else:
         if study.model.weights == "precision":
-            weight = _precision(fit, squares / len(rows), freedom + 1)
+            weight = precision(fit, float(exact.scores @ exact.scores) / len(rows), freedom + 1)
             # A site whose residuals are small by luck gets more weight and shows less noise. This makes up for both.
             blocks = 3 * freedom if study.shares_clock else freedom + 1
             replicates *= np.sqrt((1 + _LUCK / blocks) * fit.few_rows_factor)
-        parts = {name: weight * part for name, part in _equations(study, arranged, fit, replicates).items()}
-        parts["comparison"], totals = comparison(basis, fit, noise, freedom)
+        equations = _equations(study, arranged, fit, own, replicates, rng)
+        parts = {name: weight * part for name, part in equations.items()} | {"added_noise": weight**2 * own.noise}
+        parts["comparison"], totals = comparison(basis, fit, own, spread, freedom, rng)
     if study.model.site_curves:
-        draws = fit.gain @ noise @ rng.standard_normal((noise.shape[1], CURVE_DRAWS))
-        draws += _smoothing_bias(fit, float(score @ score) / fit.slope**2 / len(rows), rng, CURVE_DRAWS)
-        slot = np.array(sorted(study.sites)) == site
-        parts["site_curves"] = np.kron(slot, np.column_stack([fit.coefficients, draws]))
+        draws = fit.error_draws(spread, exact.scores, rng, CURVE_DRAWS)
+        parts["site_curves"] = np.kron(np.array(sorted(study.sites)) == site, np.c_[fit.coefficients, draws])
     totals |= {
         "rows": len(rows),
         "people": rows.people,
         "left_out": rows.left_out.total(),
-        "weight": weight * len(rows),
-        "weight_squares": weight**2 * len(rows),
+        "weight": weight * row_weight,
+        "weight_squares": weight**2 * row_squares,
         "block_squares": weight**2 * block_squares,
         "score_squares": weight**2 * squares,
         "tied_rows": len(rows) * fit.mostly_tied,
@@ -81,43 +77,42 @@ def sums(study: Study, rows: Rows, rng: np.random.Generator, site: str = "") -> 
     return Sums(parts, totals)
 
 
-def _equations(study: Study, rows: Arranged, fit: LocalFit, replicates: Floats) -> dict[str, Floats]:
+def _person_squares(rows: Rows, arranged: Arranged, weights: Floats) -> float:
+    """The sum of each person's squared weight. People who share a block count at its mean weight."""
+    assert rows.person is not None
+    sizes = np.bincount(rows.person).astype(float)
+    by_block = np.add.reduceat(weights, arranged.run_starts)
+    return float(sizes @ sizes * (by_block @ by_block) / (arranged.run_sizes @ arranged.run_sizes))
+
+
+def _curve(study: Study, fit: LocalFit, scores: Floats, replicates: Floats) -> dict[str, Floats]:
+    """The site's own curve and draws of its error, times its rows."""
+    # Smoothing bias does not average out over sites, so every site draws it alike.
+    bias = fit.bias_draws(scores, np.random.default_rng(0), REPLICATES)
+    bias /= np.sqrt(REPLICATES) if study.shares_clock else 1
+    return {"fit": len(scores) * fit.coefficients, "replicates": len(scores) * (fit.gain @ replicates + bias)}
+
+
+def _equations(
+    study: Study, rows: Arranged, fit: LocalFit, own: Contribution, replicates: Floats, rng: np.random.Generator
+) -> dict[str, Floats]:
     """The site's estimating equations H β = fit, and their noise."""
     count, size = eras(study), len(replicates)
-    information, score_sums = np.zeros((count, size, size)), np.zeros((count, size))
     if count == 1:
-        information[0], score_sums[0] = fit.information, fit.score_sum
+        noise = np.sqrt(own.noise)[:, None] * rng.standard_normal((size, 1 + REPLICATES))
+        information, fits = own.information[None].copy(), own.fit[:, None] + noise[:, :1]
+        replicates = replicates + noise[:, 1:] + own.blur_error
     else:
-        own = rows.eras(count)
-        starts = np.array([era.start for era in own.values()])
-        information[[*own]] = [fit.curvature.part(fit.design, era) for era in own.values()]
-        score_sums[[*own]] = fit.design.sums(fit.loss.score(fit.solution.residual), starts).T
-    parts = {
-        "fit": (information @ fit.coefficients + score_sums).T,
-        "probes": np.hstack(list(information)),
-        "replicates": replicates.copy(),
-    }
+        information, score_sums = np.zeros((count, size, size)), np.zeros((count, size))
+        present = rows.eras(count)
+        starts = np.array([era.start for era in present.values()])
+        information[[*present]] = [fit.curvature.part(fit.design, era) for era in present.values()]
+        score_sums[[*present]] = fit.design.sums(fit.loss.score(fit.solution.residual), starts).T
+        fits = (information @ fit.coefficients + score_sums).T
+    parts = {"fit": fits, "probes": np.hstack(list(information)), "replicates": replicates}
     if study.model.site_intercepts:
         # Every equation but the intercept's own is taken about this site's means.
-        means = fit.information[1:, :1] / fit.information[0, 0]
+        means = own.information[1:, :1] / own.information[0, 0]
         for part in parts.values():
             part[1:] -= means * part[0]
     return parts
-
-
-def _smoothing_bias(fit: LocalFit, variance: float, rng: np.random.Generator, count: int) -> Floats:
-    """Draws of what the penalty may have cost, given a row's `variance`."""
-    root = fit.response * np.sqrt(variance * fit.slope * fit.penalty)
-    vectors, spreads, _ = np.linalg.svd(root, full_matrices=False)
-    # The symmetric root does not depend on the vectors' signs, so similar sites get similar draws.
-    return (vectors * spreads) @ vectors.T @ rng.standard_normal((len(root), count))
-
-
-def _precision(fit: LocalFit, mean_square: float, blocks: float) -> float:
-    """Mean ψ′ over mean ψ², guarded, and scaled to at most 1."""
-    variance = mean_square / fit.slope * (1 + 8 / blocks)  # a few blocks may look precise by luck
-    # So may a curve through a few rows; the outcome's own spread owes nothing to it.
-    trust = 1 / (1 + (_FEW_ROWS / len(fit.solution.residual)) ** 2)
-    variance = max(variance, variance**trust * fit.spread ** (2 - 2 * trust))
-    stuck = max(0.0, fit.tied - 0.25) / 3  # ties look like precision, but are more often a stuck sensor
-    return _LEAST_VARIANCE / (_LEAST_VARIANCE + variance + stuck**2)

@@ -9,9 +9,9 @@ from fedrobust.public.release import max_file_bytes
 from fedrobust.public.roster import Roster
 from fedrobust.public.study import Study, term_name
 from fedrobust.site.consent import changed_sites, same_analysis
-from fedrobust.site.disclosure import risks
 from fedrobust.site.ledger import Entry, budget_used, study_label
 from fedrobust.site.policy import Policy
+from fedrobust.site.risks import risks
 from fedrobust.tables.rows import Rows
 
 
@@ -49,9 +49,8 @@ def describe_release(study: Study, screened: Rows, policy: Policy) -> Iterator[s
     aside = ", except where it says otherwise above" if study.shares_clock or study.model.site_curves else ""
     yield f"  It is masked, so the coordinator can read only the sum over all sites{aside}."
     yield "  No row, id or error text is sent."
-    if found := risks(study, screened, policy):
-        yield "Risks"
-        yield from (f"  {sentence}" for sentence in found)
+    yield "Risks"
+    yield from (f"  {sentence}" for sentence in risks(study, screened, policy))
 
 
 def describe_history(study: Study, entries: Sequence[Entry]) -> Iterator[str]:
@@ -66,8 +65,9 @@ def describe_history(study: Study, entries: Sequence[Entry]) -> Iterator[str]:
         elif changed := changed_sites(entry.study, study):
             yield f"    Since then: {', '.join(sorted(changed.values()))}."
             yield "    Where two studies overlap, the difference of their sums describes those sites."
-        elif same_analysis(entry.study, study) and not study.privacy:
-            yield "    The same analysis. Two sums show what changed in the data, even if that is one person's rows."
+        elif same_analysis(entry.study, study) and not (study.privacy or entry.study.privacy):
+            yield "    The same analysis. Two sums can show what changed in the data, even one person's rows."
+            yield "    Each further answer also wears down the noise, which averages out."
 
 
 def describe_budget(study: Study | None, entries: Sequence[Entry], policy: Policy) -> Iterator[str]:

@@ -25,7 +25,7 @@ def test_every_case_runs_and_every_contender_finds_the_truth(capsys, monkeypatch
     errors = [(line["By"], float(line["Error"])) for line in table if line["Error"]]
     assert len(errors) > 2 * len(CASES)
     for by, error in errors:
-        assert 0 < error < (0.5 if "Ridge" in by else 0.05), by
+        assert 0 < error < (0.5 if "Ridge" in by or "people" in by else 0.05), by
     verdicts = [line["Result"] for line in table if line["Target"]]
     assert set(verdicts) <= {"met", "**missed**"}
     assert f"{verdicts.count('met')} of {len(verdicts)} targets met" in printed.out

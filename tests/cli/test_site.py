@@ -55,12 +55,12 @@ def test_init_prints_the_roster_line_and_nothing_else(tmp_path):
 
 
 def test_check_tells_what_is_read_left_out_and_sent(federation):
-    rows = ward("north")
+    rows = ward("north", people=60)
     rows[0, "Temp"], rows[1, "Temp"] = None, 41.9
     rows.write_csv(federation.data("north"))
     shown = fedrobust("site", "check", federation.file(STUDY), federation.data("north"))
-    assert "399 rows of 40 people" in shown
-    assert "The fit uses 398 rows" in shown
+    assert "599 rows of 60 people" in shown
+    assert "The fit uses 598 rows" in shown
     assert f"HR: median {rows['HR'][1:].median():.4g}" in shown
     assert "What would be sent" in shown
     assert MARKER not in shown

@@ -7,6 +7,7 @@ import pytest
 from benchmarks import audit_outcome, inference
 from benchmarks.scenarios import federate, sites_of, unit_study, wave
 from fedrobust import simulate
+from fedrobust.site.policy import NO_PROTECTION
 from fedrobust.tables.rows import Rows
 from tests.helpers import ward_study, wards
 
@@ -113,5 +114,19 @@ def test_an_input_with_two_values_is_a_line(kernel):
 def test_the_fit_does_not_fly_past_a_lone_person(loss):
     for seed in range(15):
         study, sites, lone, others = audit_outcome.only_man_on_a_ward(300, np.random.default_rng(seed))
-        fit = federate(study.replace(model={"loss": loss}), sites).predict_inputs(lone.inputs)["fit"][0]
+        fit = federate(study.replace(model={"loss": loss}), sites, NO_PROTECTION).predict_inputs(lone.inputs)["fit"][0]
         assert abs(fit - lone.outcome[0]) < abs(others - lone.outcome[0]) + 20
+
+
+def test_the_band_at_a_lone_person_allows_for_the_noise_that_hides_them():
+    cases = (audit_outcome.only_man_on_a_ward(300, np.random.default_rng(seed)) for seed in range(60))
+    bands = [federate(study, sites).predict_inputs(lone.inputs) for study, sites, lone, _ in cases]
+    assert np.mean([band["lower"] < audit_outcome.USUAL < band["upper"] for band in bands]) > 0.9
+
+
+def test_shifted_inputs_do_not_pass_for_data_beyond_the_edge():
+    rng = np.random.default_rng(0)
+    sites = [Rows(x, wave(x) + rng.normal(0, 0.3, 100)) for x in rng.uniform(0.2, 0.7, (3, 1, 100))]
+    curve = federate(unit_study(1), sites).curve("x0")
+    distance = np.abs(curve.inputs["x0"] - 0.45) - 0.25
+    assert curve.sparse[distance > 0.06].all() and not curve.sparse[distance < -0.01].any()

@@ -6,9 +6,9 @@ import polars as pl
 import pytest
 from scipy import stats
 
-from benchmarks.papers import NO_PROTECTIONS
 from fedrobust import InputError, Study, simulate
 from fedrobust.coordinator.wald import Spectrum
+from fedrobust.site.policy import NO_PROTECTION
 
 PENALTY, LENGTH = 1e-3, 0.2
 RIDGE = {"aggregation": "mean", "loss": "squared", "penalty": PENALTY, "length_scale": LENGTH, "free_trend": False}
@@ -29,7 +29,7 @@ def sites(rows=600, truth=np.zeros_like, seed=0, power=1):
 
 
 def fit(study, data):
-    return simulate(study, data, policy=NO_PROTECTIONS)
+    return simulate(study, data, policy=NO_PROTECTION)
 
 
 def kernel(a, b):

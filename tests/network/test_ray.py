@@ -33,10 +33,10 @@ print(model.sites_left_out)
 """
 
 
-def measure_unless_north(study, rows, seed, site):
+def measure_unless_north(study, rows, policy, seed, site):
     if site == "north":
         raise Refusal(Reason.NOT_CONVERGED)
-    return measure(study, rows, seed, site)
+    return measure(study, rows, policy, seed, site)
 
 
 class Island:

@@ -78,10 +78,10 @@ def test_a_range_that_cuts_off_a_few_rows_is_refused_even_if_approved_in_advance
         federation.approve(narrower, ["north"])
 
 
-def test_the_same_rows_may_be_fitted_again(federation, study):
+def test_the_same_rows_are_not_fitted_again_unasked_since_noise_averages_out(federation, study):
     federation.release(study, "north")
-    again = federation.approve(study.replace(model={"loss": "cauchy"}), ["north"])
-    assert federation.release(again, "north").study == again.hash
+    with pytest.raises(Refusal, match="wear down the noise"):
+        federation.approve(study.replace(model={"loss": "cauchy"}), ["north"])
 
 
 def test_a_stricter_policy_applies_at_once(federation, study):

@@ -46,7 +46,8 @@ def test_a_withdrawal_lets_the_others_go_on_and_bars_the_first_sum(federation, f
     withdrawal = answer.withdraw(federation.sites["west"], first)
     second = federation.approve(federation.study(THREE), ["north"], [withdrawal])
     assert federation.release(second, "north").study == second.hash
-    federation.approve(federation.study(THREE), ["north"])  # a later revision needs no new signature
+    with pytest.raises(Refusal, match="accept that in"):  # a later revision needs no new signature
+        federation.approve(federation.study(THREE), ["north"])
     with pytest.raises(Refusal, match="withdrawn"):
         federation.release(first, "west")
     with pytest.raises(Refusal, match="withdrawn"):

@@ -28,17 +28,26 @@ def test_the_rule_on_isolated_rows_matches_brute_force(seed, count, cyclic, name
     x = (x + (0.5 * (person > 9) if named else 0)).clip(0, 1).round(2)
     study = unit_study(1, **({"person": "id"} if named else {}))
     study = study.replace(columns={"y": {"range": [0, 1]}, "x0": {"range": [0, 1], "cyclic": cyclic}})
-    kept = screen(study, Rows(x[None], np.arange(count), person if named else None), Policy())
+    kept = screen(study, Rows(x[None], np.arange(count), person if named else None), Policy(min_neighbours=3))
     expected = kept_by_brute_force(x, person, cyclic)
     assert np.array_equal(kept.outcome, np.flatnonzero(expected))
     assert kept.left_out.total() == np.sum(~expected)
 
 
 @pytest.mark.parametrize("visits", [1, 3000])
-def test_a_level_needs_three_people(visits):
+def test_without_noise_a_level_needs_three_people(visits):
     study = unit_study(1, person="id").replace(columns={"y": {"range": [0, 1]}, "x0": {"levels": ["a", "b", "c"]}})
     level, person = np.array([0, 0, 0, 1, 1, 2, 2, 2.0]).repeat(visits), np.arange(8).repeat(visits)
-    assert set(screen(study, Rows(level[None], level, person), Policy()).person) == {0, 1, 2, 5, 6, 7}
+    assert set(screen(study, Rows(level[None], level, person), Policy(add_noise=False)).person) == {0, 1, 2, 5, 6, 7}
+
+
+@pytest.mark.parametrize(
+    ("people", "model", "dropped"),
+    [(49, {}, 0), (50, {}, 1), (49, {"aggregation": "mean"}, 3), (49, {"site_curves": True}, 3)],
+)
+def test_the_default_rule_depends_on_the_noise_and_the_sites_size(people, model, dropped):
+    x = np.r_[np.linspace(0, 0.4, people - 3), 0.7, 0.71, 1]
+    assert screen(unit_study(1, model=model), Rows(x[None], x), Policy()).left_out.total() == dropped
 
 
 def test_four_people_send_nothing_however_many_rows_they_have():

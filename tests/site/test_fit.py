@@ -12,8 +12,8 @@ from fedrobust.public.errors import Reason, Refusal
 from fedrobust.public.evidence import Sums
 from fedrobust.site import fit, solver
 from fedrobust.site.measure import measure
+from fedrobust.site.policy import NO_PROTECTION, Policy
 from fedrobust.tables.rows import Rows, pool
-from tests.helpers import NO_RULES
 
 PENALTY, LENGTH, THRESHOLD = 1e-3, 0.25, 0.6
 LOSS_OF = {
@@ -34,7 +34,7 @@ def sample(inputs=1, count=80, seed=0):
 def fitted(rows, sites=None, **model):
     fixed = {"penalty": PENALTY, "length_scale": LENGTH, "threshold": THRESHOLD} | model
     study = unit_study(len(rows.inputs), joint=True, model=fixed)
-    return federate(study, sites or [rows], NO_RULES).predict_inputs(rows.inputs)["fit"]
+    return federate(study, sites or [rows], NO_PROTECTION).predict_inputs(rows.inputs)["fit"]
 
 
 def dense_solve(rows, kernel, loss, trend=True):
@@ -110,7 +110,7 @@ def test_a_site_too_large_to_hold_releases_what_it_would_if_held(joint, monkeypa
     rows, fixed = sample(2, 160_000), {"penalty": 1e-5, "length_scale": LENGTH, "threshold": THRESHOLD}
     study = unit_study(2, joint, fixed | {"features": 30, "weights": "rows"})
     streamed = federate(study, [rows]).curve(basis_for(study).terms[0].name)
-    monkeypatch.setattr(fit, "SAMPLE_ROWS", len(rows))
+    monkeypatch.setattr(fit, "HELD_ROWS", len(rows))
     held = federate(study, [rows]).curve(streamed.term)
     assert streamed.fit == pytest.approx(held.fit, abs=2e-4)
     assert streamed.upper == pytest.approx(held.upper, abs=2e-4)
@@ -119,19 +119,19 @@ def test_a_site_too_large_to_hold_releases_what_it_would_if_held(joint, monkeypa
 def test_a_fit_that_does_not_converge_is_refused(monkeypatch):
     monkeypatch.setattr(solver, "MAX_STEPS", 1)
     with pytest.raises(Refusal) as refusal:
-        measure(unit_study(1), sample(), b"seed")
+        measure(unit_study(1), sample(), Policy(), b"seed")
     assert refusal.value.reason == Reason.NOT_CONVERGED
 
 
 def test_no_stretch_or_era_shows_a_lone_row():
     rows, study = sample(count=103), unit_study(1, time="t", period=[0, 1000])
     rows = Rows(rows.inputs, rows.outcome, time=np.r_[4.0 * np.arange(102), 990])
-    parts = Sums.from_grid(study, measure(study, rows, b"seed")).parts
+    parts = Sums.from_grid(study, measure(study, rows, NO_PROTECTION, b"seed")).parts
     assert np.sum(np.abs(parts["replicates"]).max(axis=0) > 1e-12) == 103 // 5
     assert np.sum(np.abs(parts["fit"]).max(axis=0) > 1e-12) <= 103 // 50
 
 
 def test_a_threshold_far_below_the_noise_is_refused():
     with pytest.raises(Refusal) as refusal:
-        measure(unit_study(1, model={"loss": "correntropy", "threshold": 0.03}), sample(), b"seed")
+        measure(unit_study(1, model={"loss": "correntropy", "threshold": 0.03}), sample(), Policy(), b"seed")
     assert refusal.value.reason == Reason.SMALL_THRESHOLD

@@ -84,7 +84,7 @@ def test_a_site_with_nobody_sends_noise_and_the_masks_carry_it_exactly():
     roster, keys = keyed_roster()
     roster = type(roster)(roster.study.replace(privacy=PRIVACY))
     nobody, collector = Rows(np.empty((1, 0)), np.empty(0), np.empty(0, dtype=int)), Collector(roster)
-    parts = [measure(roster.study, screen(roster.study, nobody, Policy()), b"one seed") for _ in keys]
+    parts = [measure(roster.study, screen(roster.study, nobody, Policy()), Policy(), b"one seed") for _ in keys]
     for name, part in zip(keys, parts, strict=True):
         collector.add(seal(part, roster, name, keys[name]))
     assert len({part.table.tobytes() for part in parts}) == len(parts)
@@ -140,6 +140,31 @@ def test_a_policy_can_require_privacy_even_after_an_approval(federation):
     assert caught.value.reason == Reason.NEEDS_PRIVACY
     private = federation.approve(federation.study(privacy=PRIVACY), ["north"])
     assert federation.release(private, "north").study == private.hash
+
+
+def test_a_policy_that_requires_privacy_holds_back_a_stored_release(federation):
+    exact = federation.approve(federation.study(), ["north"])
+    federation.release(exact, "north")
+    federation.sites["north"].policy_file.write_text("require_privacy = true")
+    with pytest.raises(Refusal, match="asks for differential privacy"):
+        federation.release(exact, "north")
+
+
+def test_a_policy_can_ask_that_the_guarantee_hold_against_more_sites(federation):
+    federation.sites["north"].policy_file.write_text("min_colluding_sites = 2")
+    with pytest.raises(Refusal, match="raise it to 2"):
+        federation.approve(federation.study(privacy=PRIVACY), ["north"])
+    enough = federation.approve(federation.study(privacy=PRIVACY | {"colluding_sites": 2}), ["north"])
+    assert federation.release(enough, "north").study == enough.hash
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [({"model": {"loss": "huber"}}, "model.loss: remove it"), ({"privacy": PRIVACY | {"epsilon": True}}, "epsilon")],
+)
+def test_a_private_study_refuses_what_it_would_not_honour(federation, changes, words):
+    with pytest.raises(InputError, match=words):
+        federation.study(**{"privacy": PRIVACY} | changes)
 
 
 def test_no_refusal_tells_of_the_rows(federation):

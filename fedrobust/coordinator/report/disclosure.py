@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from fedrobust.coordinator.model import Model
-from fedrobust.public.evidence import disclosures
+from fedrobust.public.evidence import disclosures, takes_noise
 from fedrobust.public.privacy import guarantee
 
 
@@ -28,14 +28,20 @@ def disclosure(model: Model) -> Disclosure:
             "This was a simulation: one machine read every site's rows, so nothing was hidden from whoever ran it."
         )
         protections = ["Approval and masks protect sites only in a real deployment; here they protected nobody."]
+        if model.noise_added:
+            protections.append("A simulation draws the sites' noise from a public seed, so that it can be repeated.")
         if study.model.site_curves:  # the size of a release then depends on the roster
             study = study.replace(sites=dict.fromkeys(model.sites, ""))
     if study.privacy:
         scope = ["What follows holds for the results, not for the machine that made them."] if model.simulated else []
         return Disclosure(setting, disclosures(study), [*protections, *scope, *guarantee(study)])
+    rules = [f"a site with too few {subjects} sends nothing"]
+    if takes_noise(study):
+        rules.append("a site adds noise, and gives less weight to anyone who would stand out through it")
+    where = "except at small sites, " if takes_noise(study) and not study.model.site_curves else ""
+    rules.append(f"{where}a row is left out if too few {subjects} lie near it in any input")
     protections += [
-        f"Under its own policy, a site with too few {subjects} sends nothing, and a row is left out if too few "
-        f"{subjects} lie near it in any input.",
+        f"Each site has its own policy. By default, {'; '.join(rules)}.",
         "Masks and these rules are no formal guarantee of privacy. The sums, the model and this report are computed "
         "from real rows, and someone who already holds a person's data may be able to tell that it was used.",
     ]

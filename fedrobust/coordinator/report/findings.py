@@ -1,5 +1,8 @@
 """What the results say, in plain sentences. They speak of association, never of cause."""
 
+from math import ceil
+
+from fedrobust.coordinator.model import Model
 from fedrobust.coordinator.questions import Interval
 from fedrobust.coordinator.report import wording
 from fedrobust.coordinator.report.comparisons import Comparisons
@@ -14,9 +17,17 @@ _FEW_DEGREES = 5
 
 def size(results: Results) -> str:
     model = results.model
-    about = "about " if model.study.privacy else ""
-    people = f" from {about}{counted(model.people, 'person', 'people')}" if model.study.person else ""
-    return f"{about}{counted(model.rows, 'row')}{people} at {counted(len(model.sites), 'site')}"
+    rows, people = counted(model.rows, "row"), counted(model.people, "person", "people")
+    if errors := model.count_errors:
+        rows, people = (
+            _noisy_count(model.rows, errors.rows, "rows"),
+            _noisy_count(model.people, errors.people, "people"),
+        )
+    return f"{rows}{f' from {people}' if model.study.person else ''} at {counted(len(model.sites), 'site')}"
+
+
+def _noisy_count(count: int, error: float, things: str) -> str:
+    return f"about {count:,} {things}" if count > 2 * error else f"at most about {count + 2 * error:,.0f} {things}"
 
 
 def finding(results: Results, term: TermResults) -> list[str]:
@@ -115,10 +126,10 @@ def cautions(results: Results) -> list[str]:
     model, study = results.model, results.model.study
     notes = []
     if errors := model.count_errors:
-        counts = f"of rows may be off by {2 * errors.rows:,.0f}"
+        counts = f"of rows may be off by {ceil(2 * errors.rows):,} (two standard deviations)"
         if study.person and study.privacy:
             counts = (
-                f"of people may be off by {2 * errors.people:,.0f}, and that {counts} and takes in at most "
+                f"of people may be off by {ceil(2 * errors.people):,}, and that {counts} and takes in at most "
                 f"{study.privacy.counted_rows:,} for each person"
             )
         notes.append(
@@ -149,11 +160,7 @@ def cautions(results: Results) -> list[str]:
             "sharply enough there, and the bands do not allow for that. Narrow the range, or use a logarithm."
         )
     if model.weight_evenness < _UNEVEN and not model.tied_rows:
-        notes.append(
-            f"In effect, {wording.percent(model.weight_evenness)} of the rows decide the result, because "
-            f"{study.outcome} is far less noisy at some sites. A stuck sensor looks like that: have each site check "
-            'its data. With weights = "rows" under [model], every row counts alike.'
-        )
+        notes.append(_uneven_weights(model))
     if model.estimate.freedom < _FEW_DEGREES:
         blocks = "separate stretches of the period have data" if study.shares_clock else wording.subjects(study)
         notes.append(f"Too few {blocks} to measure the noise well; the bands and tests are rough.")
@@ -166,6 +173,18 @@ def cautions(results: Results) -> list[str]:
             "where the data lie, so thinly supported stretches are not marked."
         )
     return notes
+
+
+def _uneven_weights(model: Model) -> str:
+    causes = []
+    if model.study.model.weights == "precision" and len(model.sites) > 1:
+        causes.append(
+            f"{model.study.outcome} may be far less noisy at some sites. A stuck sensor looks like that: have each "
+            'site check its data. With weights = "rows" under [model], sites are not weighted by their noise.'
+        )
+    if model.noise_added:
+        causes.append(f"Sites give less weight to {wording.subjects(model.study)} that would otherwise stand out.")
+    return " ".join([f"In effect, {wording.percent(model.weight_evenness)} of the rows decide the result.", *causes])
 
 
 def _is_crowded(results: Results, term: TermResults) -> bool:

@@ -60,6 +60,7 @@ def methods(results: Results) -> str:
         f"rules, were left out ({percent(results.share_left_out)} of rows); outcomes were clipped to their range.",
         _local_fit(study),
         *_combination(study),
+        *_added_noise(results),
         *(_inference(results) if results.inference else ["Most outcomes were tied, so no inference was made."]),
     ]
     return " ".join(sentences)
@@ -132,6 +133,15 @@ def _combination(study: Study) -> list[str]:
             "dropped if it explained little and did not clearly improve forecasts of each era from the earlier ones."
         )
     return sentences
+
+
+def _added_noise(results: Results) -> list[str]:
+    if not results.model.noise_added:
+        return []
+    return [
+        "To limit disclosure, sites added random noise, capped each person's influence and, where people were few, "
+        "shifted the inputs in their Gram matrices at random; the solve and the standard errors allow for the noise."
+    ]
 
 
 def _inference(results: Results) -> list[str]:
