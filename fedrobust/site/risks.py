@@ -32,8 +32,16 @@ def risks(study: Study, rows: Rows, policy: Policy) -> list[str]:
             "The guarantee covers the release, not your answer here: approve or decline on the study's merits, "
             "not on who is in the data.",
         ]
-    if not policy.hides(study):
-        return [*_exact_risks(study, rows)]
+    sentences = _noisy_risks(study, rows) if policy.hides(study) else [*_exact_risks(study, rows)]
+    if study.person is None:
+        sentences.append(
+            "The study names no person, so the rules count rows, and so does any noise. Someone with several rows is "
+            "protected far less than this; if there is anyone like that, ask for a study with `person`."
+        )
+    return sentences
+
+
+def _noisy_risks(study: Study, rows: Rows) -> list[str]:
     return [
         "This site adds its share of a little noise, and gives less weight to anyone who would stand out through it. "
         "That is no guarantee of privacy; a study with [privacy] would give one.",
@@ -64,8 +72,6 @@ def _exact_risks(study: Study, rows: Rows) -> Iterator[str]:
                 f"Combinations of levels in {term_name(term)} that fewer than {_RARE} {units(study)} here have: "
                 f"{rare}. Those rows are used, and unless other sites have more, their outcomes can be read."
             )
-    if study.shares_clock:
-        yield "The study names no person, so the rules count rows: one person's many rows satisfy them."
 
 
 def _uncovered(study: Study) -> str:
