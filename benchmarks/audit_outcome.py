@@ -142,8 +142,7 @@ def second_answer(case, people):
             data, table = Path(root, "data.csv"), np.column_stack([sites[0].person, *sites[0].inputs, sites[0].outcome])
             np.savetxt(data, table, "%g", ",", header="id,Age,HR", comments="")
             try:
-                rows = answer.screened_rows(folders[0], study, data)
-                answer.approve(folders[0], answer.draft_approval(study, data, rows), [])
+                answer.approve(folders[0], answer.unseen_approval(folders[0], study, data), [])
                 answer.answer(folders[0], study.hash)
             except Refusal as refusal:
                 return str(refusal.reason)

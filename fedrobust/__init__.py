@@ -12,12 +12,14 @@ if TYPE_CHECKING:
     from fedrobust.public.study import Study as Study
     from fedrobust.simulation import simulate as simulate
     from fedrobust.site.policy import Policy as Policy
+    from fedrobust.tables.reading import Reading as Reading
 
 # Loaded on first use: the command line starts without numpy, Polars or Flower.
 _HOMES = {
     "InputError": "public.errors",
     "Model": "coordinator.model",
     "Policy": "site.policy",
+    "Reading": "tables.reading",
     "RobustKernelRegressor": "estimator",
     "Study": "public.study",
     "simulate": "simulation",

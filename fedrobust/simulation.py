@@ -11,6 +11,7 @@ from fedrobust.coordinator.combine import combine
 from fedrobust.coordinator.model import Model
 from fedrobust.flower.local import SiteRefused, exchange
 from fedrobust.flower.ray_engine import RayEngine
+from fedrobust.public.basis import basis_for
 from fedrobust.public.errors import InputError, Refusal
 from fedrobust.public.evidence import Evidence
 from fedrobust.public.limits import MAX_SITES
@@ -27,6 +28,7 @@ log = logging.getLogger(__name__)
 Exchange = Callable[[Study, Mapping[str, Callable[[], Evidence]]], Evidence]
 
 _MANY_CLIPPED = 0.1  # of a site's rows
+_SEED_STEPS = 1000 * np.pi  # over the outcome's range; irrational, so that no round value lies between two
 _NAMED_REFUSALS = 10  # in the error, when no site is left
 
 
@@ -51,6 +53,8 @@ def simulate(
     """
     if not isinstance(study, Study):
         raise InputError('the first argument is a study; load one with fedrobust.Study.load("study.toml")')
+    if not isinstance(policy, Policy | None) or not isinstance(reading, Reading | None):
+        raise InputError('policy and reading are objects; load one as in fedrobust.Policy.load("policy.toml")')
     run = _engine(engine, ray_address)
     sources = dict(sorted(sites.items())) if isinstance(sites, Mapping) else {"all": sites}
     if not sources:
@@ -87,7 +91,9 @@ def simulate_rows(study: Study, sites: dict[str, Rows], policy: Policy, run: Exc
     while kept:
         complete = _completed(study, kept)
         try:
-            total = run(complete, {n: partial(measure, complete, kept[n], policy, _seed(n), n) for n in kept})
+            total = run(
+                complete, {n: partial(measure, complete, kept[n], policy, _seed(study, n, kept[n]), n) for n in kept}
+            )
         except SiteRefused as refused:
             log.warning("site %s is left out: %s", refused.site, refused.reason)
             refusals[refused.site] = Refusal(refused.reason)
@@ -155,5 +161,7 @@ def _completed(study: Study, sites: Mapping[str, Rows]) -> Study:
     return study.replace(sites=dict.fromkeys(sites, ""), period=period)
 
 
-def _seed(site: str) -> bytes:
-    return hashlib.sha256(site.encode(errors="backslashreplace")).digest()
+def _seed(study: Study, site: str, rows: Rows) -> bytes:
+    """Other data get other noise, or it would be a bias in repeated trials. Their order and unit do not count."""
+    steps = np.rint(basis_for(study).scale_outcome(rows.outcome) * _SEED_STEPS).sum()
+    return hashlib.sha256(f"{site} {steps}".encode(errors="backslashreplace")).digest()

@@ -91,7 +91,7 @@ class Federation:
     def approve(self, study, names=None, consents=()):
         for name in names or study.sites:
             site, data = self.sites[name], self.data(name)
-            approval = answer.draft_approval(study, data, answer.screened_rows(site, study, data))
+            approval = answer.unseen_approval(site, study, data)
             answer.approve(site, approval, list(consents))
         return study
 

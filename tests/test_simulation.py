@@ -6,6 +6,7 @@ from sklearn.gaussian_process.kernels import RBF
 from fedrobust import InputError, Study, simulate
 from fedrobust.public.losses import LOSSES
 from fedrobust.site import solver
+from fedrobust.site.policy import NO_PROTECTION
 from tests.helpers import ward, ward_study, wards
 
 NEW = ward(99, people=10)
@@ -20,6 +21,21 @@ def plain_study(**model):
     return Study.from_dict(
         {"outcome": "y", "terms": ["x"], "independent_rows": True, "columns": columns, "model": model}
     )
+
+
+def test_the_noise_is_not_the_same_in_each_of_repeated_trials():
+    def added(seed):
+        sites = {str(i): ward(3 * seed + i, people=15) for i in range(3)}
+        fits = (simulate(ward_study(), sites, policy=policy) for policy in (None, NO_PROTECTION))
+        return np.subtract(*(fit.contrast({"Sex": "m"}, {"Sex": "f"}).estimate for fit in fits))
+
+    changes = np.array([added(seed) for seed in range(20)])
+    assert abs(changes.mean()) < 3 * changes.std() / np.sqrt(20)
+
+
+def test_a_policy_given_as_a_path_is_named():
+    with pytest.raises(InputError, match=r"Policy\.load"):
+        simulate(ward_study(), wards(), policy="policy.toml")
 
 
 def test_it_finds_the_true_effects():

@@ -37,7 +37,7 @@ def simulate(
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where the results go.")],
     site_column: Annotated[str | None, typer.Option(metavar="NAME", help="Split one file by this column.")] = None,
     split: Annotated[int | None, typer.Option(metavar="K", help="Split into K stretches of time.")] = None,
-    pooled: Annotated[bool, typer.Option("--pooled", help="Make all rows one site, with no noise.")] = False,
+    pooled: Annotated[bool, typer.Option("--pooled", help="Make all rows one site, by default without noise.")] = False,
     policy: Annotated[Path | None, typer.Option(metavar="FILE", help="Try other site rules.")] = None,
     reading: ReadingFile = None,
     engine: Annotated[

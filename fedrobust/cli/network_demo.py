@@ -20,7 +20,7 @@ from fedrobust.flower.server.app import Patience
 from fedrobust.flower.server.control import LOOPBACK
 from fedrobust.flower.server.run import exchange
 from fedrobust.public.roster import Roster
-from fedrobust.site.answer import approve, draft_approval, screened_rows
+from fedrobust.site.answer import approve, unseen_approval
 from fedrobust.site.folder import SiteFolder
 
 _START_SECONDS = 120
@@ -56,7 +56,7 @@ def _approving_sites(scratch: Path, server: ServerFolder) -> tuple[Roster, list[
         data = site.path / "data.csv"
         hospitals[site.name].write_csv(data)
         shutil.copy(server.certificate_file, site.certificate_file)
-        approve(site, draft_approval(study, data, screened_rows(site, study, data)), [])
+        approve(site, unseen_approval(site, study, data), [])
     return Roster.for_deployment(study), sites
 
 

@@ -31,7 +31,8 @@ def _lines(results: Results) -> Iterator[str]:
     study = results.model.study
     outcome = wording.axis_label(study, study.outcome)
     yield printable(study.title or study.outcome)
-    yield f"{findings.size(results)}; {wording.percent(results.share_left_out)} of rows left out"
+    noise = "; sites added noise" if results.model.noise_added else ""
+    yield f"{findings.size(results)}; {wording.percent(results.share_left_out)} of rows left out{noise}"
     yield ""
     header = ["term", "comparison", f"difference in {outcome}", "p, no effect", "p, straight"]
     yield from _table([header, *(row for term in results.terms for row in _rows(study, term))])

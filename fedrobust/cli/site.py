@@ -54,6 +54,7 @@ def check(
     from fedrobust.site.answer import read_rows
     from fedrobust.site.ledger import check_budget
     from fedrobust.site.policy import Policy
+    from fedrobust.site.review import describe_history
     from fedrobust.tables.load import load_rows
 
     study = _study(study_file)
@@ -65,6 +66,8 @@ def check(
     policy, entries = (folder.policy, folder.ledger.entries()) if folder else (Policy(), [])
     rows = read_rows(folder, study, data) if folder else load_rows(study, data, site=data.stem)
     _review(study, rows, policy, entries)
+    if folder:
+        _show(describe_history(study, entries))
     check_budget(study, entries, policy)
 
 
@@ -93,7 +96,7 @@ def approve(
         screened = _review(study, rows, policy, entries)
         _show(review.describe_history(study, entries))
         _show(review.describe_peers(roster, folder.name))
-        approval = answer.draft_approval(study, data, screened)
+        approval = answer.draft_approval(study, data, screened, policy)
         approval = replace(approval, accepted=frozenset(earlier.hash for earlier in near_identical(approval, entries)))
         folder.ledger.check_approvable(approval, consents, policy)
         if not yes:

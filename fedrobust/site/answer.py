@@ -26,18 +26,22 @@ def read_rows(folder: SiteFolder, study: Study, data: Path) -> Rows:
     return load_rows(study, data, site=folder.name, reading=reading)
 
 
-def screened_rows(folder: SiteFolder, study: Study, data: Path) -> Rows:
-    return screen(study, read_rows(folder, study, data), folder.policy)
+def unseen_approval(folder: SiteFolder, study: Study, data: Path) -> Approval:
+    """A draft for a site with no operator to show it to."""
+    policy = folder.policy
+    return draft_approval(study, data, screen(study, read_rows(folder, study, data), policy), policy)
 
 
-def draft_approval(study: Study, data: Path, screened: Rows) -> Approval:
-    return Approval(study, data.absolute(), _digest(screened))
+def draft_approval(study: Study, data: Path, screened: Rows, policy: Policy) -> Approval:
+    return Approval(study, data.absolute(), _digest(screened, policy.adds_noise(study)))
 
 
 def approve(folder: SiteFolder, approval: Approval, consents: list[Consent]) -> None:
     folder.roster(approval.study)
-    folder.ledger.approve(approval, consents, folder.policy)
-    folder.log("approved", study=approval.study.hash, title=approval.study.title, data=str(approval.data))
+    study, policy = approval.study, folder.policy
+    folder.ledger.approve(approval, consents, policy)
+    noise = bool(study.privacy) or policy.adds_noise(study)
+    folder.log("approved", study=study.hash, title=study.title, data=str(approval.data), noise=noise)
 
 
 def answer(folder: SiteFolder, study_hash: str) -> Release:
@@ -88,14 +92,15 @@ def _fit_and_seal(folder: SiteFolder, approval: Approval, policy: Policy) -> Rel
         raise
     except InputError as error:
         raise Refusal(Reason.UNREADABLE_DATA, str(error)) from error
-    if _digest(rows) != approval.rows_digest:
+    if _digest(rows, policy.adds_noise(study)) != approval.rows_digest:
         raise Refusal(Reason.DATA_CHANGED, "run `fedrobust site approve` again")
     evidence = measure(study, rows, policy, folder.keys.seed(study.hash), folder.name)
     return seal(evidence, roster, folder.name, folder.keys)
 
 
-def _digest(rows: Rows) -> str:
-    digest = hashlib.sha256(str(rows.left_out.total()).encode())
+def _digest(rows: Rows, noise: bool) -> str:
+    """Pins the noise too, since the risks that the operator accepted depend on it."""
+    digest = hashlib.sha256(f"{rows.left_out.total()} {noise}".encode())
     for values in (rows.inputs, rows.outcome, rows.person, rows.time):
         if values is not None:
             digest.update(np.ascontiguousarray(values, dtype="<f8").data)

@@ -79,7 +79,7 @@ class LocalFit:
         """Takes an error in the scores' sum to the error in the coefficients."""
         return self.response @ self.ridge.directions.T
 
-    def pooled_gain(self, information: Floats, sites: int) -> Floats:
+    def pooled_gain(self, information: Floats, sites: float) -> Floats:
         """The same, up to a factor, for so many sites with this `information`."""
         return self._response(information, self.penalty / sites) @ self.ridge.directions.T
 
@@ -94,13 +94,13 @@ class LocalFit:
         """Draws of the coefficients' whole error. `spread` is a root of the covariance of the scores' sum."""
         return self.gain @ spread @ rng.standard_normal((spread.shape[1], count)) + self.bias_draws(scores, rng, count)
 
-    def left_out_scores(self) -> Floats:
-        """ψ of each row's residual had its fold been left out, by one Newton step from the fit."""
+    def left_out_scores(self, moved: Floats | float = 0.0) -> Floats:
+        """ψ of each row's residual had its fold been left out, by one Newton step from the fit, itself `moved`."""
         scores, directions = np.empty_like(self.solution.residual), self.ridge.directions
         damping = np.diag(self.slope * self.ridge.information + self.penalty)
         for fold, gram, pull in zip(self.folds, self.grams, self.solution.fold_scores.T, strict=True):
             step = np.linalg.solve(damping - self.slope * directions.T @ gram @ directions, pull @ directions)
-            shift = self.design.part(fold).times(directions @ step)
+            shift = self.design.part(fold).times(directions @ step - moved)
             scores[fold] = self.loss.score(self.solution.residual[fold] + shift)
         return scores
 

@@ -38,7 +38,7 @@ COMMIT;
 class Approval:
     study: Study
     data: Path
-    rows_digest: str  # of the rows that the operator saw
+    rows_digest: str  # of the rows that the operator saw, and of whether they get noise
     accepted: frozenset[str] = frozenset()  # hashes of near-identical studies that the operator would answer it beside
 
 
@@ -207,8 +207,8 @@ def _check_approvable(
     if any(entry.study.hash == study.hash for entry in released):
         if _approval(database, study.hash).rows_digest != approval.rows_digest:
             raise InputError(
-                "this site has answered this study from other rows, and a study gets one answer; "
-                "for corrected data, ask the coordinator to raise the study's revision"
+                "this site has answered this study from other rows or with another add_noise, and a study gets one "
+                "answer; for a new one, ask the coordinator to raise the study's revision"
             )
         return
     stored = [Consent.model_validate_json(content) for (content,) in database.execute("SELECT content FROM consents")]

@@ -39,9 +39,15 @@ def perturbed(
     even, fine = noise = noise_levels(basis, people, sites)
     weights = capped_weights(basis, rows, arranged, fit, noise, sites)
     scores, information, score_sum, blocks = exact.scores, fit.information, fit.score_sum, exact.blocks
+    coefficients = fit.coefficients
     if weights.min() < 1:
-        scores, information = weights * scores, information - fit.curvature.weighted(fit.design, 1 - weights)
+        information = information - fit.curvature.weighted(fit.design, 1 - weights)
         score_sum = fit.design.sums(weights * fit.loss.score(fit.solution.residual), starts[:1])[:, 0]
+        # Where people with many rows differ from the rest, the weighted curve is another, and so are its residuals.
+        share = float(weights.mean())
+        step = fit.pooled_gain(information, 1 / share) @ (score_sum - share * fit.score_sum)
+        coefficients, score_sum = coefficients + step, score_sum - information @ step
+        scores = weights * (scores if fit.mostly_tied else fit.left_out_scores(step))
         blocks = fit.design.sums(scores, starts)
 
     blur_error = np.zeros_like(exact.blur_error)
@@ -67,7 +73,7 @@ def perturbed(
     lone, fine = person * unclipped, person * fine * (weights @ weights) * rows.people / len(rows)
     return Contribution(
         information,
-        information @ fit.coefficients + score_sum,
+        information @ coefficients + score_sum,
         scores,
         weights,
         blocks,

@@ -61,13 +61,13 @@ def describe_history(study: Study, entries: Sequence[Entry]) -> Iterator[str]:
     for entry in released:
         yield f"  {entry.released}  {study_label(entry.study)}"
         if entry.study.hash == study.hash:
-            yield "    This very study. That release is repeated; nothing new is sent."
+            yield "    This very study. That release is repeated as it was made, whatever is said above."
         elif changed := changed_sites(entry.study, study):
             yield f"    Since then: {', '.join(sorted(changed.values()))}."
             yield "    Where two studies overlap, the difference of their sums describes those sites."
         elif same_analysis(entry.study, study) and not (study.privacy or entry.study.privacy):
             yield "    The same analysis. Two sums can show what changed in the data, even one person's rows."
-            yield "    Each further answer also wears down the noise, which averages out."
+            yield "    Each further answer also wears down the noise, and so takes a higher revision and your consent."
 
 
 def describe_budget(study: Study | None, entries: Sequence[Entry], policy: Policy) -> Iterator[str]:

@@ -17,8 +17,8 @@ from fedrobust.tables.rows import Rows
 # The worst that `python -m benchmarks.audit membership unblurred` finds with at least this many people in all: the
 # attack's AUC on one person alone, and given a list of candidates.
 MEMBERSHIP_AUC = {
-    "noise": {15: (0.74, 0.81), 30: (0.67, 0.74), 100: (0.60, 0.64), 300: (0.58, 0.60)},
-    "exact": {15: (0.99, 1.00), 30: (0.97, 1.00), 100: (0.93, 1.00), 300: (0.84, 0.99), 1000: (0.66, 0.89)},
+    "noise": {15: (0.71, 0.73), 30: (0.67, 0.68), 100: (0.61, 0.63), 300: (0.59, 0.60)},
+    "exact": {15: (0.98, 1.00), 100: (0.95, 1.00), 300: (0.86, 1.00)},
 }
 _MOST_FEATURES_TRIED = 100
 _RARE = 3  # people
@@ -49,7 +49,7 @@ def _noisy_risks(study: Study, rows: Rows) -> list[str]:
         "People with unusual inputs are at more risk than that: the sum can show that someone like them took part. "
         "A higher min_neighbours in the policy leaves more of them out.",
         "Someone who knows a person's inputs may learn a little about their outcome. In trials, the heart rate of a "
-        "person who stood out was read with a typical error of 11 to 12 bpm, where knowing nothing gives 13.",
+        "person who stood out was read with a typical error of 10 to 12 bpm, where knowing nothing gives 13.",
         "These figures are for one study, in which every site adds its noise. Further studies of the same people "
         "tell more.",
     ]
@@ -62,7 +62,7 @@ def _exact_risks(study: Study, rows: Rows) -> Iterator[str]:
         yield "THIS SITE ADDS NO NOISE, since its policy has add_noise = false. That weakens the other sites' too."
     yield _membership_risk(study, rows, MEMBERSHIP_AUC["exact"])
     yield (
-        "Someone who knows a person's inputs may read their outcome, if few people at any site are like them. In "
+        "Someone who knows a person's inputs may read their outcome, if few people are like them. In "
         "trials without noise, a 90-year-old's heart rate was read with a typical error under 3 bpm; two people of 83 "
         "and 84 were enough for the rule on isolated rows to keep that row."
     )
@@ -82,18 +82,19 @@ def _uncovered(study: Study) -> str:
 
 def _membership_risk(study: Study, rows: Rows, trials: dict[int, tuple[float, float]]) -> str:
     """From the trial that is nearest to this study without being safer, if there is one."""
-    sites = len(study.sites) or MIN_SITES
+    sites = 1 if study.model.site_curves else len(study.sites) or MIN_SITES
+    basis = "This site's own curve rests on" if sites == 1 else f"With {sites} sites of this one's size, the study has"
     people = rows.people * sites
     tried = max((count for count in trials if count <= people), default=min(trials))
     alone, listed = trials[tried]
     untried = people < tried or basis_for(study).size > _MOST_FEATURES_TRIED
     return (
-        f"Someone who knows a person's data may tell whether they took part. With {sites} sites of this one's size, "
-        f"the study has {people:,} {units(study)}. In trials with {tried:,} people or more, an attack told a member "
+        f"Someone who knows a person's data may tell whether they took part. {basis} "
+        f"{people:,} {units(study)}. In trials with {tried:,} people or more, an attack told a member "
         f"from an outsider up to {alone:.0%} of the time (50% is guessing), and {listed:.0%} given a list of "
-        "candidates. "
-        + ("This study's size was not tried, so its risk may be higher. " if untried else "")
-        + "The risk is higher if the other sites are smaller."
+        "candidates."
+        + (" This study's size was not tried, so its risk may be higher." if untried else "")
+        + (" The risk is higher if the other sites are smaller." if sites > 1 else "")
     )
 
 

@@ -130,3 +130,15 @@ def test_shifted_inputs_do_not_pass_for_data_beyond_the_edge():
     curve = federate(unit_study(1), sites).curve("x0")
     distance = np.abs(curve.inputs["x0"] - 0.45) - 0.25
     assert curve.sparse[distance > 0.06].all() and not curve.sparse[distance < -0.01].any()
+
+
+def test_intervals_hold_when_the_cap_moves_the_curve_away_from_people_with_many_rows():
+    columns = {"y": {"range": [-30, 30]}, "x0": {"levels": ["a", "b"]}}
+    study, covered = unit_study(1, model={"loss": "squared"}, person="id").replace(columns=columns), []
+    for seed in range(100):
+        rng, person = np.random.default_rng(seed), np.arange(100).repeat(np.r_[[100] * 10, [3] * 90])
+        levels, own = rng.integers(2, size=(3, 1, 100)), rng.normal(3 * (np.arange(100) < 10), 1, (3, 100))
+        sites = [Rows(x[:, person] * 1.0, rng.normal(y[person]), person) for x, y in zip(levels, own, strict=True)]
+        interval = federate(study, sites).contrast({"x0": "b"}, {"x0": "a"})
+        covered.append(interval.lower < 0 < interval.upper)
+    assert np.mean(covered) >= 0.9

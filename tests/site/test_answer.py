@@ -64,7 +64,7 @@ def test_corrected_data_needs_a_new_revision(federation, study):
     with pytest.raises(Refusal, match="accept that in"):
         federation.approve(revised, ["north"])
     north, data = federation.sites["north"], federation.data("north")
-    approval = answer.draft_approval(revised, data, answer.screened_rows(north, revised, data))
+    approval = answer.unseen_approval(north, revised, data)
     answer.approve(north, replace(approval, accepted=frozenset([study.hash])), [])
     assert federation.release(revised, "north") != first
 
@@ -87,6 +87,11 @@ def test_the_same_rows_are_not_fitted_again_unasked_since_noise_averages_out(fed
 def test_a_stricter_policy_applies_at_once(federation, study):
     federation.sites["north"].policy_file.write_text("min_people = 100")
     assert refusal(federation, study) == Reason.TOO_FEW_PEOPLE
+
+
+def test_noise_cannot_be_turned_off_after_the_approval(federation, study):
+    federation.sites["north"].policy_file.write_text("add_noise = false\nmin_neighbours = 1")
+    assert refusal(federation, study) == Reason.DATA_CHANGED
 
 
 def test_unreadable_data_is_a_fixed_refusal(federation, study):

@@ -41,7 +41,7 @@ def test_the_trial_that_is_quoted_is_no_safer_than_the_study(inputs, people, sit
 def test_a_release_that_noise_does_not_cover_is_said_to_tell_more(study, policy, words):
     sentences = told(study, 100, **policy)
     assert "NO NOISE" in sentences and words in sentences
-    assert f"up to {MEMBERSHIP_AUC['exact'][300][0]:.0%}" in sentences
+    assert f"up to {MEMBERSHIP_AUC['exact'][100 if study.model.site_curves else 300][0]:.0%}" in sentences
 
 
 @pytest.mark.parametrize(("last_people", "warned"), [([9, 9, 10], True), ([9, 10, 11], False)])

@@ -29,7 +29,9 @@ def disclosure(model: Model) -> Disclosure:
         )
         protections = ["Approval and masks protect sites only in a real deployment; here they protected nobody."]
         if model.noise_added:
-            protections.append("A simulation draws the sites' noise from a public seed, so that it can be repeated.")
+            protections.append(
+                "A simulation draws the sites' noise from their names and data, so that it can be repeated."
+            )
         if study.model.site_curves:  # the size of a release then depends on the roster
             study = study.replace(sites=dict.fromkeys(model.sites, ""))
     if study.privacy:
@@ -42,6 +44,7 @@ def disclosure(model: Model) -> Disclosure:
     rules.append(f"{where}a row is left out if too few {subjects} lie near it in any input")
     protections += [
         f"Each site has its own policy. By default, {'; '.join(rules)}.",
+        "At least one site added noise to this sum." if model.noise_added else "No site added noise to this sum.",
         "Masks and these rules are no formal guarantee of privacy. The sums, the model and this report are computed "
         "from real rows, and someone who already holds a person's data may be able to tell that it was used.",
     ]

@@ -61,7 +61,7 @@ def finding(results: Results, term: TermResults) -> list[str]:
 
 
 def no_variation(study: Study, what: str) -> str:
-    return f"Noise hides any variation in {what}" if study.privacy else f"The data do not vary in {what}"
+    return f"Noise hides any variation in {what}" if study.privacy else f"The rows that were used do not vary in {what}"
 
 
 def _contrast(study: Study, comparisons: Comparisons) -> str:

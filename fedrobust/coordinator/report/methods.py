@@ -139,8 +139,9 @@ def _added_noise(results: Results) -> list[str]:
     if not results.model.noise_added:
         return []
     return [
-        "To limit disclosure, sites added random noise, capped each person's influence and, where people were few, "
-        "shifted the inputs in their Gram matrices at random; the solve and the standard errors allow for the noise."
+        "To limit disclosure, each site, unless it had opted out, added random noise, capped each person's influence "
+        "and, where people were few, shifted the inputs in its Gram matrix at random; the solve and the standard "
+        "errors allow for the noise."
     ]
 
 
