@@ -68,7 +68,7 @@ def free_port() -> int:
 def time_fedrobust(root: Path, processes: Processes) -> list[float]:
     """Each run is a new revision, so that every site reads its file and fits again."""
     hospitals = dict(list(demo_hospitals().items())[:SITES])
-    federation, server = Federation(root, list(hospitals)), ServerFolder.create(root / "server")
+    federation, server = Federation(root, list(hospitals), accept_repeats=True), ServerFolder.create(root / "server")
     address = f"127.0.0.1:{free_port()}"
     processes.fedrobust("server", "up", server.path, "--listen", address, "--until-eof").await_output("Listening")
     for name, site in federation.sites.items():

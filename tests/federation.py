@@ -2,6 +2,7 @@
 
 import json
 import zlib
+from dataclasses import replace
 from itertools import count
 
 import numpy as np
@@ -68,8 +69,8 @@ def events(site):
 class Federation:
     """Sites with folders and data, under one root."""
 
-    def __init__(self, root, names=NAMES):
-        self.root = root
+    def __init__(self, root, names=NAMES, accept_repeats=False):
+        self.root, self.accept_repeats = root, accept_repeats
         self.sites = {name: SiteFolder.create(root / name, name) for name in names}
         self._revisions = count(1)
         for name in names:
@@ -92,6 +93,8 @@ class Federation:
         for name in names or study.sites:
             site, data = self.sites[name], self.data(name)
             approval = answer.unseen_approval(site, study, data)
+            if self.accept_repeats:
+                approval = replace(approval, accepted=frozenset(entry.study.hash for entry in site.ledger.entries()))
             answer.approve(site, approval, list(consents))
         return study
 

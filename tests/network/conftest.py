@@ -18,7 +18,7 @@ class Deployment(Federation):
     """A coordinator and four sites as processes on loopback. All the coordinator's files lie under `hub`."""
 
     def __init__(self, root):
-        super().__init__(root / "sites")
+        super().__init__(root / "sites", accept_repeats=True)
         self.hub = root / "hub"
         self.server = ServerFolder.create(self.hub / "server")
         self.at_hub, self.at_sites = Processes(self.hub / "logs"), Processes(root / "logs")
