@@ -17,7 +17,7 @@ from fedrobust.tables.rows import Rows
 # The worst that `python -m benchmarks.audit membership unblurred` finds with at least this many people in all: the
 # attack's AUC on one person alone, and given a list of candidates.
 MEMBERSHIP_AUC = {
-    "noise": {15: (0.71, 0.73), 30: (0.67, 0.68), 100: (0.61, 0.63), 300: (0.59, 0.60)},
+    "noise": {15: (0.70, 0.72), 30: (0.67, 0.68), 100: (0.61, 0.63), 300: (0.59, 0.60)},
     "exact": {15: (0.98, 1.00), 100: (0.95, 1.00), 300: (0.86, 1.00)},
 }
 _MOST_FEATURES_TRIED = 100
