@@ -11,7 +11,6 @@ from fedrobust.coordinator.combine import combine
 from fedrobust.coordinator.model import Model
 from fedrobust.flower.local import SiteRefused, exchange
 from fedrobust.flower.ray_engine import RayEngine
-from fedrobust.public.basis import basis_for
 from fedrobust.public.errors import InputError, Refusal
 from fedrobust.public.evidence import Evidence
 from fedrobust.public.limits import MAX_SITES
@@ -163,5 +162,6 @@ def _completed(study: Study, sites: Mapping[str, Rows]) -> Study:
 
 def _seed(study: Study, site: str, rows: Rows) -> bytes:
     """Other data get other noise, or it would be a bias in repeated trials. Their order and unit do not count."""
-    steps = np.rint(basis_for(study).scale_outcome(rows.outcome) * _SEED_STEPS).sum()
+    low, high = study.columns[study.outcome].ends
+    steps = np.rint((rows.outcome - low) * (_SEED_STEPS / (high - low))).sum()
     return hashlib.sha256(f"{site} {steps}".encode(errors="backslashreplace")).digest()

@@ -8,6 +8,7 @@ from fedrobust.public.arrays import Floats, Ints
 from fedrobust.public.points import latin_hypercube, towards_edges
 from fedrobust.public.study import Study
 from fedrobust.public.terms import Lengths, TermBasis, square_root
+from fedrobust.public.threads import serial_blas
 
 _COARSE = 32
 FREE_PENALTY = 1e-8  # per row, on what is otherwise not penalised: enough to settle what the data leave open
@@ -121,4 +122,5 @@ class Basis:
 @lru_cache(maxsize=4)
 def basis_for(study: Study) -> Basis:
     """Simulated sites share one basis, and with it every public factorisation."""
-    return Basis(study)
+    with serial_blas():
+        return Basis(study)
