@@ -50,7 +50,8 @@ def answer(folder: SiteFolder, study_hash: str) -> Release:
     policy.check(approval.study)  # a stored release may never have arrived
     if (release := folder.ledger.release(study_hash)) is None:
         fresh = _fit_and_seal(folder, approval, policy)
-        if (release := folder.ledger.keep_first(approval, fresh, policy)) is fresh:
+        # Read again, since the operator may have lowered the budget during the fit.
+        if (release := folder.ledger.keep_first(approval, fresh, folder.policy)) is fresh:
             event = "released"
     content = release.to_bytes()
     folder.log(event, study=study_hash, bytes=len(content), sha256=hashlib.sha256(content).hexdigest())
