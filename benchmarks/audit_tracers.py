@@ -9,6 +9,7 @@ from benchmarks.audit_view import View
 from benchmarks.scenarios import federate
 from fedrobust.public.basis import basis_for
 from fedrobust.public.evidence import REPLICATES
+from fedrobust.public.losses import LOSSES
 from fedrobust.public.noise import share_scale
 from fedrobust.public.privacy import Layout
 from fedrobust.site import perturb
@@ -20,7 +21,7 @@ from fedrobust.site.policy import NO_PROTECTION
 from fedrobust.site.private import row_vectors
 
 _BLUR_DRAWS = 32
-_HUBER = 1.345
+_HUBER = LOSSES["huber"].efficient_threshold
 
 
 class Channel:

@@ -72,6 +72,11 @@ def takes_noise(study: Study) -> bool:
     return study.model.aggregation == "weighted" and not study.shares_clock and not study.privacy
 
 
+def noise_can_cover(study: Study) -> bool:
+    """Whether that noise would reach all that a site sends."""
+    return takes_noise(study) and not study.model.site_curves
+
+
 def functions(study: Study) -> dict[str, int]:
     """The groups of functions in a release, and how many each has."""
     basis, weighted = basis_for(study), study.model.aggregation == "weighted"

@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from fedrobust.public.errors import Reason, Refusal
-from fedrobust.public.evidence import takes_noise
+from fedrobust.public.evidence import noise_can_cover, takes_noise
 from fedrobust.public.settings import Settings
 from fedrobust.public.study import Study
 
@@ -34,12 +34,14 @@ class Policy(Settings):
 
     def hides(self, study: Study) -> bool:
         """Whether noise covers all that the site sends."""
-        return self.adds_noise(study) and not study.model.site_curves
+        return self.add_noise and noise_can_cover(study)
 
     def neighbours(self, study: Study, people: int) -> int:
         """What the rule on isolated rows asks for at a site of this many people."""
-        if self.min_neighbours or not self.hides(study):
-            return self.min_neighbours or _NEIGHBOURS
+        if self.min_neighbours:
+            return self.min_neighbours
+        if not self.hides(study):
+            return _NEIGHBOURS
         # Noise hides a lone person's outcome, but not that they are there. At a small site, most people are alone.
         return 2 if people >= _SMALL_SITE else 1
 

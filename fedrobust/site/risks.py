@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from fedrobust.public.basis import basis_for
-from fedrobust.public.evidence import takes_noise
+from fedrobust.public.evidence import noise_can_cover
 from fedrobust.public.limits import MAX_LEVELS
 from fedrobust.public.privacy import guarantee
 from fedrobust.public.roster import MIN_SITES
@@ -21,7 +21,6 @@ MEMBERSHIP_AUC = {
     "exact": {15: (0.98, 1.00), 100: (0.95, 1.00), 300: (0.86, 1.00)},
 }
 _MOST_FEATURES_TRIED = 100
-_RARE = 3  # people
 
 
 def risks(study: Study, rows: Rows, policy: Policy) -> list[str]:
@@ -32,7 +31,7 @@ def risks(study: Study, rows: Rows, policy: Policy) -> list[str]:
             "The guarantee covers the release, not your answer here: approve or decline on the study's merits, "
             "not on who is in the data.",
         ]
-    sentences = _noisy_risks(study, rows) if policy.hides(study) else [*_exact_risks(study, rows)]
+    sentences = _noisy_risks(study, rows) if policy.hides(study) else [*_exact_risks(study, rows, policy)]
     if study.person is None:
         sentences.append(
             "The study names no person, so the rules count rows, and so does any noise. Someone with several rows is "
@@ -55,8 +54,8 @@ def _noisy_risks(study: Study, rows: Rows) -> list[str]:
     ]
 
 
-def _exact_risks(study: Study, rows: Rows) -> Iterator[str]:
-    if study.model.site_curves or not takes_noise(study):
+def _exact_risks(study: Study, rows: Rows, policy: Policy) -> Iterator[str]:
+    if not noise_can_cover(study):
         yield f"NO NOISE HIDES {_uncovered(study)}. A release of this kind was not tried, and may tell more than this."
     else:
         yield "THIS SITE ADDS NO NOISE, since its policy has add_noise = false. That weakens the other sites' too."
@@ -66,10 +65,11 @@ def _exact_risks(study: Study, rows: Rows) -> Iterator[str]:
         "trials without noise, a 90-year-old's heart rate was read with a typical error under 3 bpm; two people of 83 "
         "and 84 were enough for the rule on isolated rows to keep that row."
     )
+    need = policy.neighbours(study, rows.people)
     for term in study.terms:
-        if rare := _rare_combinations(study, term, rows):
+        if rare := _rare_combinations(study, term, rows, need):
             yield (
-                f"Combinations of levels in {term_name(term)} that fewer than {_RARE} {units(study)} here have: "
+                f"Combinations of levels in {term_name(term)} that fewer than {need} {units(study)} here have: "
                 f"{rare}. Those rows are used, and unless other sites have more, their outcomes can be read."
             )
 
@@ -98,7 +98,7 @@ def _membership_risk(study: Study, rows: Rows, trials: dict[int, tuple[float, fl
     )
 
 
-def _rare_combinations(study: Study, term: Term, rows: Rows) -> int:
+def _rare_combinations(study: Study, term: Term, rows: Rows, need: int) -> int:
     """How many combinations of a term's levels too few people have. `screen` takes each input on its own."""
     lines = [rows.inputs[study.inputs.index(name)] for name in term if study.columns[name].levels]
     if len(lines) < 2:
@@ -106,4 +106,4 @@ def _rare_combinations(study: Study, term: Term, rows: Rows) -> int:
     cell = np.ravel_multi_index([line.astype(int) for line in lines], [MAX_LEVELS] * len(lines))
     if rows.person is not None:
         cell = np.unique([cell, rows.person], axis=1)[0]
-    return int(np.sum(np.unique(cell, return_counts=True)[1] < _RARE))
+    return int(np.sum(np.unique(cell, return_counts=True)[1] < need))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from fedrobust.coordinator.model import Model
-from fedrobust.public.evidence import disclosures, takes_noise
+from fedrobust.public.evidence import disclosures, noise_can_cover, takes_noise
 from fedrobust.public.privacy import guarantee
 
 
@@ -40,7 +40,7 @@ def disclosure(model: Model) -> Disclosure:
     rules = [f"a site with too few {subjects} sends nothing"]
     if takes_noise(study):
         rules.append("a site adds noise, and gives less weight to anyone who would stand out through it")
-    where = "except at small sites, " if takes_noise(study) and not study.model.site_curves else ""
+    where = "except at small sites, " if noise_can_cover(study) else ""
     rules.append(f"{where}a row is left out if too few {subjects} lie near it in any input")
     protections += [
         f"Each site has its own policy. By default, {'; '.join(rules)}.",
